@@ -1,0 +1,1 @@
+"""Value functions from transitions by kernel least-squares TD."""
