@@ -1,0 +1,124 @@
+// Radial kernels: a profile of the distance |B^-1 (x - y)|, with k(x, x) = 1.
+#pragma once
+
+#include "archive.hpp"
+#include "lu.hpp"
+#include "simd.hpp"
+
+namespace kerneltd {
+
+/// Stored in files: never renumber.
+enum class KernelFamily { Gaussian, Matern32, Matern52 };
+
+/// Replaces squared distances by the kernel, or with Slope by its derivative in them.
+template <KernelFamily Family, bool Slope, int N>
+EIGEN_ALWAYS_INLINE void apply_profile(simd::Packet (&x)[N]) {
+  using namespace simd;
+  // Stopping at exp(-230) = 1e-100 keeps products of features out of the slow denormal range.
+  constexpr double kFarthest = 230;
+  Packet factors[N];
+  KERNELTD_UNROLL
+  for (int i = 0; i < N; ++i) {
+    if constexpr (Family == KernelFamily::Gaussian) {
+      x[i] = mul(min(x[i], splat(2 * kFarthest)), splat(-0.5));
+      factors[i] = splat(Slope ? -0.5 : 1);
+    } else {
+      constexpr double kOrder = Family == KernelFamily::Matern32 ? 3 : 5;
+      const Packet s = sqrt(min(mul(x[i], splat(kOrder)), splat(kFarthest * kFarthest)));
+      const Packet linear = add(s, splat(1));
+      x[i] = sub(splat(0), s);
+      if constexpr (Family == KernelFamily::Matern32) {
+        factors[i] = Slope ? splat(-1.5) : linear;
+      } else {
+        factors[i] = Slope ? mul(linear, splat(-5.0 / 6)) : fma(mul(s, s), splat(1.0 / 3), linear);
+      }
+    }
+  }
+  exp_of_negative(x);
+  if constexpr (Family != KernelFamily::Gaussian || Slope) {
+    KERNELTD_UNROLL
+    for (int i = 0; i < N; ++i) x[i] = mul(x[i], factors[i]);
+  }
+}
+
+/// Calls `action` with the family as a compile-time constant.
+template <class Action>
+void with_family(KernelFamily family, const Action& action) {
+  using F = KernelFamily;
+  if (family == F::Gaussian) action(std::integral_constant<F, F::Gaussian>());
+  if (family == F::Matern32) action(std::integral_constant<F, F::Matern32>());
+  if (family == F::Matern52) action(std::integral_constant<F, F::Matern52>());
+}
+
+/// With d = |B^-1 (x - y)|: exp(-d^2 / 2); (1 + s) exp(-s) at s = sqrt(3) d; or
+/// (1 + s + s^2 / 3) exp(-s) at s = sqrt(5) d.
+class Kernel {
+ public:
+  Kernel(KernelFamily family = KernelFamily::Gaussian, double bandwidth = 1)
+      : Kernel(family, Matrix::Constant(1, 1, bandwidth)) {}
+
+  /// `bandwidth` is 1 x 1, one entry for each column of a state, or the square matrix B.
+  Kernel(KernelFamily family, Matrix bandwidth)
+      : family_(family), bandwidth_(std::move(bandwidth)) {
+    require_count("the size of bandwidth", bandwidth_.rows(), 1);
+    if (diagonal()) {
+      for (const double width : bandwidth_.col(0)) require_between("bandwidth", width, 1e-99, 1e99);
+      inverse_ = bandwidth_.cwiseInverse();
+      return;
+    }
+    require_size("a bandwidth matrix", bandwidth_.cols(), bandwidth_.rows(), "columns");
+    if (!bandwidth_.allFinite()) refuse("bandwidth must be finite");
+    // Rows carry the columns' units, which must not sway the pivots or the test of singularity.
+    const Vector units = bandwidth_.cwiseAbs().rowwise().maxCoeff();
+    for (const double unit : units) require_between("a row of bandwidth", unit, 1e-99, 1e99);
+    const Lu lu(units.cwiseInverse().asDiagonal() * bandwidth_);
+    inverse_ = lu.solve(Matrix::Identity(units.size(), units.size()));
+    if (lu.singular() || !(inverse_.norm() < 1e14)) refuse("the bandwidth matrix is singular");
+    inverse_ *= units.cwiseInverse().asDiagonal();
+  }
+
+  KernelFamily family() const { return family_; }
+  const Matrix& bandwidth() const { return bandwidth_; }
+
+  void require_columns(Index columns) const {
+    if (bandwidth_.rows() != 1) require_size("bandwidth", bandwidth_.rows(), columns);
+  }
+
+  /// out = B^-1 states, a column a state.
+  void scale(const MatrixView& states, MatrixRef out) const {
+    if (inverse_.size() == 1) {
+      out = inverse_(0, 0) * states;
+    } else if (diagonal()) {
+      out = inverse_.col(0).asDiagonal() * states;
+    } else if (states.cols() == 1) {
+      out.col(0).noalias() = inverse_ * states.col(0);
+    } else {
+      out.noalias() = inverse_ * states;
+    }
+  }
+
+  double of_squared_distance(double squared_distance) const {
+    simd::Packet packet[1] = {simd::splat(squared_distance)};
+    with_family(family_, [&](auto family) { apply_profile<family(), false>(packet); });
+    return Eigen::internal::pfirst(packet[0]);
+  }
+
+  bool operator==(const Kernel& other) const {
+    return family_ == other.family_ && bandwidth_.rows() == other.bandwidth_.rows() &&
+           diagonal() == other.diagonal() && bandwidth_ == other.bandwidth_;
+  }
+
+  void serialize(Archive& archive) {
+    archive.integer(family_, 0, 2);
+    archive.matrix(bandwidth_);
+    if (archive.reading()) *this = Kernel(family_, bandwidth_);
+  }
+
+ private:
+  bool diagonal() const { return bandwidth_.cols() == 1; }
+
+  KernelFamily family_;
+  Matrix bandwidth_, inverse_;
+};
+
+}  // namespace kerneltd

@@ -1,0 +1,112 @@
+// What every learner can do: take in transitions, singly or in batches.
+#pragma once
+
+#include "model.hpp"
+#include "transitions.hpp"
+
+namespace kerneltd {
+
+class Learner : public Model {
+ public:
+  /// Learns from one transition. `stream` tells interleaved trajectories apart.
+  void update(const VectorView& state, double reward, const VectorView& next_state, Outcome outcome,
+              std::int64_t stream = 0) {
+    update(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream);
+  }
+
+  void update(const VectorView& state, const VectorView& rewards, const VectorView& next_state,
+              Outcome outcome, std::int64_t stream = 0) {
+    require_vector("state", state, columns());
+    require_vector("reward", rewards, signals());
+    require_vector("next_state", next_state, columns());
+    const auto lock = exclusive();
+    require_settled();
+    take({{state.data(), columns()},
+          {rewards.data(), signals()},
+          {next_state.data(), columns()},
+          outcome,
+          stream});
+  }
+
+  /// Equals `update` on each row in turn. If the poll throws, the model has learned a prefix.
+  void partial_fit(const TransitionsView& data, const Execution& execution = {}) {
+    data.validate(columns(), signals());
+    const auto lock = exclusive();
+    require_settled();
+    // Polls count from the start of the log, whichever piece of it is running.
+    const std::int64_t first = steps_;
+    learn_many(data, {execution.threads,
+                      [&](Index done) { execution.report(Index(steps_ - first) + done); }});
+  }
+
+  /// Does all allocation and pending work now: `update` and `value` then allocate nothing.
+  void reserve(Index streams = 1) {
+    require_count("streams", streams, 1);
+    const auto lock = exclusive();
+    reserve_all(streams);
+  }
+
+  /// Transitions learned so far.
+  std::int64_t steps() const {
+    const auto lock = exclusive();
+    return steps_;
+  }
+
+  /// For a cold stream, the step at which Python next searches for settings; 0 once settled.
+  std::int64_t next_search() const {
+    const auto lock = exclusive();
+    return next_search_;
+  }
+
+  /// Ends a cold stream's search and keeps its present settings.
+  void freeze() { schedule_search(0); }
+
+  /// For the owner of the search, who may then go on feeding the model.
+  void schedule_search(std::int64_t step) {
+    const auto lock = exclusive();
+    next_search_ = step;
+    search_attended_ = true;
+  }
+
+ protected:
+  using Model::Model;
+
+  /// Learns from the transition numbered `step()`.
+  virtual void learn(const Transition&) = 0;
+  virtual void reserve_all(Index streams) = 0;
+
+  /// Goes through `take`, or else calls `count_steps`.
+  virtual void learn_many(const TransitionsView& data, const Execution& execution) {
+    for (Index row = 0; row < data.rows; ++row) {
+      take(data[row]);
+      execution.report();
+    }
+  }
+
+  void serialize(Archive& archive) override {
+    archive.step(steps_);
+    archive.step(next_search_);
+    archive.require(steps_ >= 0 && next_search_ >= 0, "a count of steps is negative");
+  }
+
+  void take(const Transition& transition) {
+    learn(transition);
+    ++steps_;
+  }
+
+  std::int64_t step() const { return steps_; }
+  void count_steps(std::int64_t count) { steps_ += count; }
+
+ private:
+  void require_settled() const {
+    if (next_search_ == 0 || search_attended_) return;
+    throw std::logic_error(
+        "this model is a cold stream whose search for settings runs in Python: "
+        "call freeze() to keep its present settings before updating it");
+  }
+
+  std::int64_t steps_ = 0, next_search_ = 0;
+  bool search_attended_ = false;  // not saved: a loaded model has nobody to run its search
+};
+
+}  // namespace kerneltd

@@ -1,0 +1,133 @@
+// What every model can do: give values, and go to and from a file.
+#pragma once
+
+#include "exclusive.hpp"
+#include "model_file.hpp"
+
+namespace kerneltd {
+
+/// Public methods check their input and take the model's lock; the protected ones that subclasses
+/// supply do neither. A method that refuses its input changes nothing.
+class Model {
+ public:
+  virtual ~Model() = default;
+  Model(const Model&) = default;
+  Model(Model&&) = default;
+  Model& operator=(const Model&) = default;
+  Model& operator=(Model&&) = default;
+
+  virtual ModelKind kind() const = 0;
+  Index columns() const { return columns_; }
+  Index signals() const { return signals_; }
+
+  /// The value of one state, for a model of one signal. It is 0 before any data.
+  double value(const VectorView& state) const {
+    if (signals_ != 1) refuse("the model has ", signals_, " signals: call values, not value");
+    double result;
+    values(state, Eigen::Map<Vector>(&result, 1));
+    return result;
+  }
+
+  /// The value of one state for each signal.
+  void values(const VectorView& state, VectorRef out) const {
+    require_vector("state", state, columns_);
+    require_size("out", out.size(), signals_);
+    const auto lock = exclusive();
+    evaluate(state, out);
+  }
+
+  /// rows x signals values of rows x columns states.
+  RowMatrix predict(const RowMatrixView& states, const Execution& execution = {}) const {
+    require_rows("states", states, columns_);
+    RowMatrix out(states.rows(), signals_);
+    const auto lock = exclusive();
+    evaluate_many(states.transpose(), out.transpose(), execution);
+    return out;
+  }
+
+  /// (1 + features) x signals: the intercept, then the weight of each feature or centre.
+  Matrix coefficients(const Execution& execution = {}) const {
+    const auto lock = exclusive();
+    return current_coefficients(execution);
+  }
+
+  /// Bytes that travel with the model and that the core never reads. Python keeps its settings
+  /// here.
+  std::string annotations() const {
+    const auto lock = exclusive();
+    return annotations_;
+  }
+
+  void annotate(std::string annotations) {
+    const auto lock = exclusive();
+    annotations_ = std::move(annotations);
+  }
+
+  std::string to_bytes() const {
+    std::string bytes(sizeof(model_file::Header), '\0');
+    Archive archive = Archive::writer(bytes);
+    const auto lock = exclusive();
+    auto& self = const_cast<Model&>(*this);  // a writer only reads the fields
+    self.serialize_options(archive);
+    self.serialize(archive);
+    archive.text(self.annotations_);
+    model_file::seal(bytes, kind());
+    return bytes;
+  }
+
+  /// Replaces `path` atomically.
+  void save(const std::filesystem::path& path) const { model_file::write(path, to_bytes()); }
+
+ protected:
+  Model(Index columns, Index signals) : columns_(columns), signals_(signals) {
+    require_count("the number of columns", columns, 1);
+    require_count("the number of signals", signals, 1);
+  }
+
+  std::unique_lock<Exclusive> exclusive() const { return std::unique_lock(exclusive_); }
+
+  virtual void evaluate(const VectorView& state, VectorRef out) const = 0;
+  /// A column a state, in both.
+  virtual void evaluate_many(const MatrixView& states, MatrixRef out, const Execution&) const = 0;
+  virtual Matrix current_coefficients(const Execution&) const = 0;
+  virtual void serialize_options(Archive&) = 0;
+  /// Everything that the options do not fix.
+  virtual void serialize(Archive&) = 0;
+
+ private:
+  template <class, class, ModelKind>
+  friend class Loadable;
+
+  Index columns_, signals_;
+  std::string annotations_;
+  mutable Exclusive exclusive_;
+};
+
+/// Gives `Derived` its `kind`, `load` and `from_bytes`. It needs a constructor from
+/// `Derived::Options`, and those a `serialize`, so that a file passes the same checks as a caller.
+template <class Derived, class Base, ModelKind Kind>
+class Loadable : public Base {
+ public:
+  ModelKind kind() const final { return Kind; }
+
+  static Derived load(const std::filesystem::path& path) {
+    return from_bytes(model_file::read(path));
+  }
+
+  static Derived from_bytes(std::string_view bytes) {
+    Archive archive = model_file::unseal(bytes, Kind);
+    typename Derived::Options options;
+    options.serialize(archive);
+    Derived derived(options);
+    Model& model = derived;
+    model.serialize(archive);
+    archive.text(model.annotations_);
+    archive.require(archive.exhausted(), "it goes on after the model's end");
+    return derived;
+  }
+
+ protected:
+  using Base::Base;
+};
+
+}  // namespace kerneltd
