@@ -8,7 +8,10 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._episodes import assemble_episodes
+from ._frames import assemble_frame
 from ._inputs import as_actions, as_flags, as_rewards, as_states, as_streams, column_names
+from ._series import assemble_series
 
 _ROW_FIELDS = ("states", "rewards", "next_states", "terminated", "truncated", "actions", "stream")
 
@@ -99,6 +102,115 @@ class Transitions:
                 "columns": names,
             }
         )
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        state: str | Sequence[str],
+        reward: str | Sequence[str],
+        terminated: str | bool,
+        episode: str | None = None,
+        time: str | None = None,
+        action: str | Sequence[str] | None = None,
+        next_state: str | Sequence[str] | None = None,
+        truncated: str | bool | None = None,
+        stream: str | None = None,
+    ) -> Transitions:
+        """Build a log from a pandas or polars frame with one row a step.
+
+        A row holds a state, the action taken there, and what *that step* gave: its reward, and
+        whether it ended the episode. Without `next_state`, a row's next state is the state of the
+        following row of its episode. An episode's last row has none. If it terminated it is kept,
+        with its own state as a placeholder. Otherwise it is dropped and the row before it is
+        marked truncated.
+
+        Args:
+            frame: The log. Columns that are not named here are ignored.
+            state: The state's column or columns, whose names are remembered.
+            reward: The reward's column, or several for several value functions.
+            terminated: The column that flags the step that ended the task, or `False` for a
+                continuing task. Flags are bools, 0 and 1, or true and false as text in any case.
+            episode: The column that labels episodes, which may then be interleaved. Without it,
+                only flags end episodes.
+            time: A numeric or datetime column that orders each episode's rows. Without it, they
+                are in the frame's order.
+            action: A column of integers for discrete actions; a column of floats or a list of
+                columns for continuous ones.
+            next_state: The next state's columns, in the order of `state`. Every row is then kept.
+            truncated: The column that flags a step after which the recording stopped.
+            stream: The column that labels sources, such as machines or workers, each of which
+                runs one episode after another.
+
+        Returns:
+            The transitions, grouped by stream and episode: numeric labels in ascending order and
+            text in order of appearance.
+
+        Raises:
+            ValueError: If a column is absent, a cell is missing or not a number, or the order of
+                the rows is ambiguous. Rows in messages are the frame's, counted from 0.
+        """
+        arguments = assemble_frame(
+            frame,
+            state=state,
+            reward=reward,
+            terminated=terminated,
+            episode=episode,
+            time=time,
+            action=action,
+            next_state=next_state,
+            truncated=truncated,
+            stream=stream,
+        )
+        return cls(**arguments)
+
+    @classmethod
+    def from_episodes(
+        cls, episodes: Iterable[Any], *, observation_space: Any = None, action_space: Any = None
+    ) -> Transitions:
+        """Build a log from a Minari data set, or from episodes stored the same way.
+
+        An episode that stops without terminating is marked truncated.
+
+        Args:
+            episodes: A `MinariDataset`, or objects or dicts that each have `n + 1` `observations`,
+                `n` `rewards` and `terminations`, and optionally `n` `truncations` and `actions`.
+            observation_space: The Gymnasium space by which observations are flattened, as in
+                `collect`. By default, the data set's own. Loose episodes need it unless their
+                observations are plain arrays.
+            action_space: Likewise, for `Dict` and `Tuple` actions.
+
+        Raises:
+            ValueError: If an episode is malformed. The message gives its position.
+        """
+        parts = assemble_episodes(episodes, observation_space, action_space)
+        return cls.concatenate(cls(**arguments) for arguments in parts)
+
+    @classmethod
+    def from_series(
+        cls,
+        readings: ArrayLike,
+        rewards: ArrayLike,
+        *,
+        time: ArrayLike | None = None,
+        max_gap: Any = None,
+    ) -> Transitions:
+        """Build a log from a sensor's readings, each of which is the next state of the one before.
+
+        Nothing terminates. The last transition before a gap, and of the log, is truncated.
+
+        Args:
+            readings: `(n, d)` array or data frame, oldest first.
+            rewards: `n` or `n - 1` rows; row `t` is earned on the step from reading `t` to `t + 1`.
+                So with `signal` a value is `signal[t] + gamma * signal[t + 1] + ...`, and with
+                `signal[1:]` it starts from `signal[t + 1]`.
+            time: Increasing numbers or datetimes, one a reading. Goes with `max_gap`.
+            max_gap: Readings further apart than this number or timedelta are not paired.
+
+        Raises:
+            ValueError: If a cell is missing or not a number, lengths differ, or time runs back.
+        """
+        return cls(**assemble_series(readings, rewards, time, max_gap))
 
     @classmethod
     def concatenate(cls, parts: Iterable[Transitions]) -> Transitions:
