@@ -28,7 +28,7 @@ def assemble_frame(
     stream: str | None,
 ) -> dict[str, Any]:
     """The arguments of `Transitions` for a frame; see `Transitions.from_frame`."""
-    log = _Log(frame)
+    log = _Log(frame, _as_names(state))
     states = log.numbers(state, "state")
     rewards = log.numbers(reward, "reward")
     is_terminated = log.flags(terminated, "terminated")
@@ -69,7 +69,7 @@ def assemble_frame(
 class _Log:
     """A frame's columns as checked arrays, in the frame's own row order."""
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: Any, state_columns: list[Any]) -> None:
         self._table = as_table(frame, "frame")
         if not is_frame(self._table):
             raise TypeError(
@@ -78,6 +78,8 @@ class _Log:
         self.n_rows = len(self._table)
         if self.n_rows == 0:
             raise ValueError("frame is empty; a log needs at least one transition")
+        # A misread header often comes with blank rows, and is the better thing to report.
+        match_names(self._table.columns, state_columns, "frame")
         self._check_no_blank_rows()
 
     def column(self, column: str) -> tuple[NDArray[Any], str]:

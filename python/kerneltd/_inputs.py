@@ -149,7 +149,7 @@ def as_streams(values: Any, name: str, n_rows: int) -> NDArray[np.int64]:
 
 
 def _as_vector(value: Any, name: str) -> NDArray[np.float64]:
-    vector = as_floats(value, name)
+    vector = as_floats(value, name, first_axis="entry")
     if vector.size == 0:
         raise ValueError(f"{name} is empty")
     if vector.ndim == 1:

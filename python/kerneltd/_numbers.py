@@ -50,10 +50,10 @@ def as_numbers(values: Any, name: str) -> NDArray[Any]:
     raise ValueError(f"{name} has type {array.dtype}; it must hold real numbers")
 
 
-def as_floats(values: Any, name: str) -> NDArray[np.float64]:
+def as_floats(values: Any, name: str, first_axis: str = "row") -> NDArray[np.float64]:
     """`values` as finite, C-contiguous float64 of the same shape, copied only if need be."""
     array = np.asarray(as_numbers(values, name), dtype=np.float64, order="C")
-    check_finite(array, name)
+    check_finite(array, name, first_axis)
     return array
 
 
@@ -72,7 +72,7 @@ def stack_columns(frame: Any, labels: list[Any], name: str) -> NDArray[Any]:
     return np.column_stack(columns)
 
 
-def check_finite(array: NDArray[Any], name: str) -> None:
+def check_finite(array: NDArray[Any], name: str, first_axis: str = "row") -> None:
     """Refuse NaN, infinity and huge magnitudes, naming the first."""
     # One pass with no temporary: any bad cell makes the sum of squares NaN or huge.
     if array.dtype.kind != "f" or float(np.vdot(array, array)) < 0.5 * LARGEST_MAGNITUDE**2:
@@ -81,7 +81,7 @@ def check_finite(array: NDArray[Any], name: str) -> None:
     if not is_bad.any():
         return
     position = int(is_bad.argmax())
-    value, place = array.flat[position], locate(array, position)
+    value, place = array.flat[position], locate(array, position, first_axis)
     if np.isnan(value):
         raise ValueError(f"{name} has a missing value (NaN){place}")
     if np.isinf(value):
@@ -89,12 +89,12 @@ def check_finite(array: NDArray[Any], name: str) -> None:
     raise ValueError(f"{name} has {value:g}{place}; magnitudes must be at most 1e50")
 
 
-def locate(array: NDArray[Any], position: int) -> str:
+def locate(array: NDArray[Any], position: int, first_axis: str = "row") -> str:
     """Words for where a flat position lies, such as " in row 3, column 1"."""
     if array.ndim == 0:
         return ""
     row, column = divmod(position, array.size // len(array))
-    return f" in row {row}" + (f", column {column}" if array.size > len(array) else "")
+    return f" in {first_axis} {row}" + (f", column {column}" if array.size > len(array) else "")
 
 
 def is_missing(cell: Any) -> bool:

@@ -30,7 +30,11 @@ def flatten_batch(space: Any, batch: Any) -> NDArray[np.float64]:
         return members.reshape(len(members), -1).astype(np.float64)
     if isinstance(space, spaces.Discrete):
         choices = np.arange(space.start, space.start + space.n)
-        return (np.reshape(batch, (-1, 1)) == choices).astype(np.float64)
+        members = np.reshape(batch, (-1, 1))
+        one_hot = members == choices
+        if np.count_nonzero(one_hot) != len(members):
+            raise ValueError(f"{members[one_hot.any(axis=1).argmin(), 0]} is not in {space}")
+        return one_hot.astype(np.float64)
     if isinstance(space, spaces.Dict):
         return np.hstack([flatten_batch(part, batch[key]) for key, part in space.spaces.items()])
     if isinstance(space, spaces.Tuple):

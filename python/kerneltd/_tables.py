@@ -14,6 +14,8 @@ def as_table(values: Any, name: str) -> Any:
         return None
     import narwhals as nw
 
+    if nw.dependencies.is_pandas_index(values):
+        values = values.to_series()
     try:
         table = nw.from_native(values, allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:
