@@ -15,7 +15,8 @@ foreach(isa IN LISTS KERNELTD_ISAS)
   set(module _core_${isa})
   pybind11_add_module(${module} NO_EXTRAS ${sources})
   target_link_libraries(${module} PRIVATE kerneltd::kerneltd)
-  target_compile_definitions(${module} PRIVATE KERNELTD_MODULE=${module})
+  target_compile_definitions(${module} PRIVATE KERNELTD_MODULE=${module}
+    KERNELTD_VERSION="${PROJECT_VERSION}")
   # Every source instantiates the same Eigen templates, so one unit compiles far faster than many.
   set_target_properties(${module} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   if(NOT isa STREQUAL baseline)

@@ -42,6 +42,7 @@ PYBIND11_MODULE(KERNELTD_MODULE, module) {
   kerneltd::Exclusive::wait = wait_without_gil;
   py::register_local_exception_translator(translate_file_errors);
   module.def("supported_isas", supported_isas);
+  module.attr("VERSION") = KERNELTD_VERSION;
   module.attr("MAX_SIZE") = kerneltd::kMaxSize;
   bind_blocks(module);
   bind_models(module);

@@ -1,0 +1,39 @@
+"""Opening a model file as the estimator that wrote it."""
+
+import os
+from typing import Any
+
+from . import _annotations
+from ._fitted import Fitted
+from ._native import native
+from .kernel import KernelLSTD
+from .linear import LinearLSTD
+from .oskrlstd import OSKRLSTDL1, OSKRLSTDL2
+from .predictor import Predictor
+
+#: For each C++ class, the estimators built on it. Files written from C++ open as the first.
+_ESTIMATORS: dict[str, list[type[Fitted]]] = {
+    "KernelLstd": [KernelLSTD],
+    "LinearLstd": [LinearLSTD],
+    "OskrlstdL1": [OSKRLSTDL1],
+    "OskrlstdL2": [OSKRLSTDL2],
+    "Predictor": [Predictor],
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model written by `save` or `export`, in Python or C++. Nothing in it is executed.
+
+    Raises:
+        ValueError: If the file is damaged, is not a model, or comes from a later release.
+        OSError: If it cannot be read.
+    """
+    model = native.load(path)
+    estimators = _ESTIMATORS[type(model).__name__]
+    try:
+        fields = _annotations.decode(model.annotations())
+        name = fields.get("class", estimators[0].__name__)
+        estimator = {estimator.__name__: estimator for estimator in estimators}[name]
+        return estimator._around(model, fields.get("parameters"), dict(fields.get("notes", {})))
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"the model file's annotations are invalid: {error!r}") from error

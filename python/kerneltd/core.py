@@ -1,0 +1,27 @@
+"""The C++ building blocks of the estimators, with NumPy arrays in and out.
+
+`ISA` is the instruction set in use: `"v4"` (AVX-512), `"v3"` (AVX2) or `"baseline"`. The
+environment variable `KERNELTD_ISA` overrides the choice.
+"""
+
+from ._native import ISA, available_isas, native
+
+Dictionary = native.Dictionary
+Kernel = native.Kernel
+Pruning = native.Pruning
+RecursiveInverse = native.RecursiveInverse
+SlidingWindow = native.SlidingWindow
+Statistics = native.Statistics
+Subiteration = native.Subiteration
+
+__all__ = [
+    "ISA",
+    "Dictionary",
+    "Kernel",
+    "Pruning",
+    "RecursiveInverse",
+    "SlidingWindow",
+    "Statistics",
+    "Subiteration",
+    "available_isas",
+]
