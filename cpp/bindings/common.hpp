@@ -109,6 +109,7 @@ py::class_<Type, Base> bind_model(py::module_& module, ModelKind kind) {
 void bind_blocks(py::module_& module);
 void bind_models(py::module_& module);
 void bind_steps(py::module_& module);
+void bind_search(py::module_& module);
 void bind_learners(py::module_& module);
 
 }  // namespace kerneltd::python

@@ -22,6 +22,7 @@ static void bind_learner_options(py::module_& module) {
       .def_readwrite("fit_intercept", &TdOptions::fit_intercept)
       .def_readwrite("sample_rows", &TdOptions::sample_rows);
   bind_options<KernelOptions, TdOptions>(module, "KernelOptions")
+      .def("validate", &KernelOptions::validate)
       .def_readwrite("kernel", &KernelOptions::kernel)
       .def_readwrite("centers", &KernelOptions::centers)
       .def_readwrite("admission", &KernelOptions::admission)

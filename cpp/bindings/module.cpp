@@ -46,6 +46,7 @@ PYBIND11_MODULE(KERNELTD_MODULE, module) {
   module.attr("MAX_SIZE") = kerneltd::kMaxSize;
   bind_blocks(module);
   bind_models(module);
+  bind_search(module);
   bind_steps(module);
   bind_learners(module);
 }

@@ -13,12 +13,48 @@ _Floats: TypeAlias = NDArray[np.float64]
 
 VERSION: str
 MAX_SIZE: int
+GRAM_JITTER: float
 
 def supported_isas() -> list[str]: ...
 def from_bytes(file: bytes, /) -> Model: ...
 def load(path: str | os.PathLike[str], /) -> Model: ...
 def quick_value(model: Model, /) -> Callable[[Any], Any]: ...
 def quick_update(learner: Learner, /) -> Callable[..., bool]: ...
+def solve(matrix: _Floats, rhs: _Floats, /) -> _Floats: ...
+def sum_ahead(terms: _Floats, successors: NDArray[np.int64], decays: _Floats, /) -> _Floats: ...
+def td_sums(
+    kernel: Kernel, centers: _Floats, data: Transitions, gamma: float, trace_decay: float, /
+) -> _Floats: ...
+def spread_centers(
+    kernel: Kernel, candidates: _Floats, priorities: _Floats, taken: _Floats, count: int, /
+) -> list[int]: ...
+def nearest_distances(kernel: Kernel, centers: _Floats, states: _Floats, /) -> _Floats: ...
+def metric_gradient(
+    kernel: Kernel,
+    centers: _Floats,
+    states: _Floats,
+    targets: _Floats,
+    weights: _Floats,
+    l2: float,
+    threads: int,
+    /,
+) -> tuple[float, _Floats]: ...
+
+class ActionStatistics:
+    def __init__(
+        self,
+        kernel: Kernel,
+        centers: _Floats,
+        data: Transitions,
+        actions: int,
+        gamma: float,
+        keep_features: bool,
+        threads: int,
+        /,
+    ) -> None: ...
+    def sums(self) -> _Floats: ...
+    def set_policy(self, policy: _Floats, threads: int, /) -> None: ...
+    def next_values(self, coefficients: _Floats, threads: int, /) -> _Floats: ...
 
 class Kernel:
     def __init__(self, family: str = "gaussian", bandwidth: ArrayLike = 1.0) -> None: ...
@@ -111,6 +147,7 @@ class KernelOptions(TdOptions):
     max_centers: int
     ridge: RidgeNorm
     window: int
+    def validate(self) -> None: ...
 
 class OskrlstdOptions:
     columns: int

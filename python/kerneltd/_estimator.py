@@ -128,7 +128,7 @@ class Estimator(ValueFunction):
         raise NotImplementedError
 
     def _search_again(self, data: Transitions) -> tuple[Any, dict[str, Any]]:
-        """A model with fresh settings that has learned all data so far and `data`, and its notes."""
+        """A model with fresh settings that has learned the past and `data`, and its notes."""
         raise NotImplementedError
 
     def _trained(self, data: Transitions, final: bool) -> tuple[Any, dict[str, Any]]:
@@ -185,4 +185,4 @@ class Estimator(ValueFunction):
 
     def _locked(self) -> threading.RLock:
         """Guards the replacement of the model, which guards its own insides."""
-        return vars(self).setdefault("_lock", threading.RLock())
+        return self.__dict__.setdefault("_lock", threading.RLock())

@@ -55,8 +55,8 @@ class Fitted(BaseEstimator):
         return state | {"_file": None if self._model is None else self._annotated().to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if (file := vars(self).pop("_file")) is not None:
+        self.__dict__.update(state)
+        if (file := self.__dict__.pop("_file")) is not None:
             model = native.from_bytes(file)
             self._adopt(model, _annotations.decode(model.annotations())["notes"])
 

@@ -1,4 +1,4 @@
-"""Checks that a log suits a model."""
+"""Logs as models take and give them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -49,3 +49,11 @@ def aligned(data: Transitions, model: Any, columns: Sequence[str] | None) -> Tra
 
 def replaced(data: Transitions, **fields: Any) -> Transitions:
     return Transitions(**(vars(data) | fields))
+
+
+def sample_of(model: Any, columns: Sequence[str] | None = None) -> tuple[Transitions, Any]:
+    """The transitions that a model has kept, and the step at which it saw each."""
+    fields, steps = model.sample()
+    if len(steps) == 0:
+        raise ValueError("this model keeps no transitions; in C++, set sample_rows in its options")
+    return Transitions(**fields, columns=columns), steps

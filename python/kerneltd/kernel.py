@@ -1,21 +1,66 @@
 """The main estimator."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from ._inputs import as_states
-from ._kernel_estimator import KernelEstimator, make_kernel
-from ._logs import signal_count
+from . import _diagnostics
+from ._compression import compressed_geometry
+from ._diagnostics import Summary
+from ._intervals import Interval, state_value_interval
+from ._kernel_estimator import KernelEstimator
+from ._kernel_parameters import KernelSettings, given_by
+from ._logs import aligned, require_transitions, sample_of, signal_count
 from ._merging import Mergeable
 from ._native import native
 from ._parameters import boolean, choice, integer, is_auto, number
+from ._tuning.sampling import search_sample
+from ._tuning.search import choose_settings
+from ._tuning.settings import Given
 from .transitions import Transitions
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
-class KernelLSTD(KernelEstimator, Mergeable):
-    """Kernel LSTD(λ)."""
+#: A cold stream keeps every transition, and searches each time their number doubles, up to here.
+LAST_SEARCH = 32768
+#: The transitions that a settled model keeps for `policy_value` and the diagnostics.
+SAMPLE_ROWS = 8192
+
+
+class KernelLSTD(KernelEstimator, Mergeable, KernelSettings):
+    """Kernel LSTD(λ) that chooses its own settings from the data.
+
+    Any setting that is given is kept, and those left `"auto"` are searched for. Fed only by
+    `update` or `partial_fit`, the model is a *cold stream*: it pauses to search again whenever its
+    count of transitions reaches a power of two, up to 32,768. With `kernel`, `bandwidth`, `l2`,
+    `trace_decay` and one of `novelty` and `centers` given, it never searches.
+
+    Args:
+        gamma: The discount, in [0, 1].
+        kernel: `"gaussian"`, `"matern32"` or `"matern52"`.
+        bandwidth: In the states' own units: a number, one for each column, or a matrix `B` that
+            gives the distance `|B^-1 (x - y)|`.
+        l2: The ridge, against sums over transitions. It does not apply to the intercept.
+        trace_decay: λ, from 0 (one-step targets) to 1 (Monte-Carlo returns).
+        novelty: A state farther than this from every centre, in its own units, becomes one.
+            With `"auto"` the search places the centres, and later states are added when they lie
+            outside the region that those cover.
+        centers: `(n, d)` centres that fix the dictionary, so that `novelty` and `max_centers` play
+            no part.
+        max_centers: The budget, at most 16,384. Once it is spent, the least useful centre makes
+            room for a new one. The search places up to 600, or 59% of a larger budget.
+        window: A new centre's terms are exact for this many of the latest transitions.
+        ridge: What `l2` penalises: the value function's `"rkhs"` norm, or with `"identity"` the
+            sum of the squared weights.
+        fit_intercept: Whether to add a constant feature.
+        forgetting: Each step multiplies all earlier data by this, for a memory of about
+            `1 / (1 - forgetting)` steps.
+        n_jobs: Threads for batches and the search: None is 1, and -1 is every core.
+    """
 
     def __init__(
         self,
@@ -48,32 +93,134 @@ class KernelLSTD(KernelEstimator, Mergeable):
         self.forgetting = forgetting
         self.n_jobs = n_jobs
 
+    def freeze(self) -> Self:
+        """End a cold stream's search: keep the present settings, and never pause again."""
+        with self._locked():
+            self._require_model().next_search = 0
+            self._choose_update_path()
+        return self
+
+    def policy_value(self, start_states: ArrayLike, confidence: float = 0.95) -> Interval:
+        """The mean value of `start_states`, as `(value, low, high)`.
+
+        The interval covers the sampling noise of the log, allowing for dependence within episodes.
+        It leaves out the bias of the approximation and any noise in `start_states` themselves.
+        """
+        states = self._as_states(start_states, "start_states")
+        return state_value_interval(self._require_model(), states, confidence)
+
+    def summary(self) -> Summary:
+        """How good the fit is, by cross-validation on the sample that the model keeps."""
+        return _diagnostics.summarise(self._require_model())
+
+    def coverage(self, states: ArrayLike) -> NDArray[np.float64]:
+        """From 1 among the data to 0 far from them. Below 0.5 the model is extrapolating."""
+        return _diagnostics.coverage(self._require_model(), self._as_states(states))
+
+    def compress(self, data: Transitions, max_centers: int) -> KernelLSTD:
+        """A new model of at most `max_centers` fixed centres, fitted to `data`, for deployment.
+
+        The nested L1 solver picks the centres. The kernel and other settings are this model's.
+        """
+        require_transitions(data)
+        model = self._require_model()
+        data = aligned(data, model, self._columns)
+        geometry, l2 = compressed_geometry(model, data, integer("max_centers", max_centers))
+        parameters = self._parameters_of(model) | {"n_jobs": self.n_jobs, "l2": l2}
+        parameters |= {"bandwidth": geometry.bandwidth, "centers": geometry.centers}
+        return KernelLSTD(**parameters).fit(data)
+
+    @property
+    def trace_decay_(self) -> float:
+        """The λ in use."""
+        return float(self._require_model().options().trace_decay)
+
+    @property
+    def novelty_(self) -> float | None:
+        """The admission distance: in bandwidths if `novelty` is `"auto"`; None for fixed centres."""
+        options = self._require_model().options()
+        return None if options.admission == native.Admission.never else float(options.novelty)
+
+    @property
+    def relevance_(self) -> NDArray[np.float64]:
+        """Each column's share in the value's variation over the data. The shares sum to 1."""
+        return _diagnostics.relevance(self._require_model())
+
+    @property
+    def searching_(self) -> bool:
+        """Whether this is a cold stream that will pause again."""
+        return bool(self._require_model().next_search)
+
+    def _kernel_and_l2(self) -> tuple[Any, float]:
+        options = self._require_model().options()
+        return options.kernel, options.l2
+
     def _start(self, data: Transitions, final: bool) -> tuple[Any, dict[str, Any]]:
-        spread = data.states.std(axis=0)
-        rule = np.where(spread > 0, spread, 1.0) * np.sqrt(data.shape[1])
-        options = native.KernelOptions(
+        given = self._given(data)
+        options = self._options(given, data)
+        if given.is_complete:
+            return native.KernelLstd(options), {}
+        options.validate()  # before the search, not after it
+        found = choose_settings(search_sample(data, options.forgetting), given)
+        options.kernel = found.geometry.kernel
+        options.l2, options.trace_decay = found.l2, found.trace_decay
+        if given.centers is None and given.novelty is None:
+            options.centers, options.novelty = found.geometry.centers, found.spacing
+            options.admission = native.Admission.scaled_distance
+        is_cold = not final and len(data) < LAST_SEARCH
+        options.sample_rows = LAST_SEARCH if is_cold else SAMPLE_ROWS
+        model = native.KernelLstd(options)
+        model.next_search = 1 << len(data).bit_length() if is_cold else 0
+        return model, {}
+
+    def _search_again(self, data: Transitions) -> tuple[Any, dict[str, Any]]:
+        history = Transitions.concatenate([sample_of(self._model, self._columns)[0], data])
+        model, notes = self._trained(history, final=False)
+        return model, notes | {"columns": self._columns}
+
+    def _given(self, data: Transitions) -> Given:
+        is_growing = self.centers is None and not is_auto(self.novelty)
+        return given_by(
+            self,
+            data,
+            trace_decay=None
+            if is_auto(self.trace_decay)
+            else number("trace_decay", self.trace_decay),
+            novelty=number("novelty", self.novelty) if is_growing else None,
+            ridge=choice("ridge", self.ridge, ("rkhs", "identity")),
+            fit_intercept=boolean("fit_intercept", self.fit_intercept),
+        )
+
+    def _options(self, given: Given, data: Transitions) -> Any:
+        """The core's options, with its defaults in place of whatever the search will choose."""
+        fields = {"l2": given.l2, "trace_decay": given.trace_decay, "novelty": given.novelty}
+        if given.centers is not None:
+            fields |= {"centers": given.centers, "admission": native.Admission.never}
+        return native.KernelOptions(
+            **{name: value for name, value in fields.items() if value is not None},
             columns=data.shape[1],
             signals=signal_count(data),
-            gamma=number("gamma", self.gamma),
-            kernel=make_kernel(
-                "matern32" if is_auto(self.kernel) else self.kernel,
-                rule if is_auto(self.bandwidth) else self.bandwidth,
+            gamma=given.gamma,
+            kernel=native.Kernel(
+                given.family or "gaussian", 1.0 if given.bandwidth is None else given.bandwidth
             ),
-            l2=1e-3 if is_auto(self.l2) else number("l2", self.l2),
-            trace_decay=0 if is_auto(self.trace_decay) else number("trace_decay", self.trace_decay),
+            max_centers=given.max_centers,
             window=integer("window", self.window),
-            ridge=getattr(native.RidgeNorm, choice("ridge", self.ridge, ("rkhs", "identity"))),
-            fit_intercept=boolean("fit_intercept", self.fit_intercept),
+            ridge=getattr(native.RidgeNorm, given.ridge),
+            fit_intercept=given.fit_intercept,
             forgetting=number("forgetting", self.forgetting),
-            sample_rows=8192,
+            sample_rows=SAMPLE_ROWS,
         )
-        if self.centers is not None:
-            options.centers = as_states(self.centers, "centers", n_columns=data.shape[1])
-            options.admission = native.Admission.never
-        elif is_auto(self.novelty):
-            options.admission, options.novelty = native.Admission.scaled_distance, 0.15
-        else:
-            options.novelty = number("novelty", self.novelty)
-        if self.centers is None:
-            options.max_centers = integer("max_centers", self.max_centers)
-        return native.KernelLstd(options), {}
+
+    @staticmethod
+    def _parameters_of(model: Any) -> dict[str, Any]:
+        options = model.options()
+        names = ("gamma", "l2", "trace_decay", "max_centers", "fit_intercept", "forgetting")
+        parameters = {name: getattr(options, name) for name in names}
+        parameters |= {"kernel": options.kernel.family, "bandwidth": options.kernel.bandwidth}
+        parameters |= {"ridge": options.ridge.name, "window": options.window or 5}
+        if options.admission == native.Admission.never:
+            parameters["centers"] = np.array(options.centers)
+        elif options.admission == native.Admission.distance:
+            parameters["novelty"] = options.novelty
+        return parameters

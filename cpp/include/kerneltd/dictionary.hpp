@@ -20,6 +20,13 @@ struct DictionaryOptions {
   double novelty = 0.5;
   Index max_centers = 1024;
 
+  void validate() const {
+    require_nonnegative("novelty", novelty);
+    require_count("max_centers", max_centers, 1);
+    const Index most = admission == Admission::Never ? kMaxSize : max_centers;
+    require_count("the number of centers", centers.rows(), 0, most);
+  }
+
   void serialize(Archive& archive) {
     kernel.serialize(archive);
     archive.integer(admission, 0, 3);
@@ -44,9 +51,7 @@ class Dictionary {
         max_centers_(options.max_centers),
         factored_(factored),
         idle_rate_(std::max(1 - forgetting, 0.2 / double(std::max<Index>(1, max_centers_)))) {
-    require_nonnegative("novelty", novelty_);
-    require_count("max_centers", max_centers_, 1);
-    if (grows()) require_count("the number of centers", size(), 0, max_centers_);
+    options.validate();
     if (admission_ == Admission::Ald && !factored) refuse("ALD admission needs the Gram factor");
     if (factored) gram_ = GramFactor(centers_, execution);
     reserve(size());

@@ -17,6 +17,13 @@ struct KernelOptions : TdOptions, DictionaryOptions {
   RidgeNorm ridge = RidgeNorm::Rkhs;
   Index window = 5;  ///< latest transitions for which a new centre's terms are exact
 
+  void validate() const {
+    TdOptions::validate();
+    DictionaryOptions::validate();
+    require_count("window", window, admission == Admission::Never ? 0 : 1,
+                  SlidingWindow::kMaxLength);
+  }
+
   void serialize(Archive& archive) {
     TdOptions::serialize(archive);
     DictionaryOptions::serialize(archive);
@@ -48,7 +55,7 @@ class KernelLearner : public TdLearner {
 
  protected:
   KernelLearner(const KernelOptions& options, bool as_published, const Execution& execution)
-      : TdLearner(options, checked_size(options), as_published),
+      : TdLearner(options, (options.validate(), options.centers.rows()), as_published),
         whitened_(options.ridge == RidgeNorm::Rkhs),
         dictionary_(options, options.columns,
                     whitened_ || (options.admission != Admission::Never && !as_published),
@@ -169,13 +176,6 @@ class KernelLearner : public TdLearner {
  private:
   /// Kernel values this small are left out of a batch's sums.
   static constexpr double kNegligible = 1e-13;
-
-  static Index checked_size(const KernelOptions& options) {
-    require_count("the number of centers", options.centers.rows(), 0);
-    require_count("window", options.window, options.admission == Admission::Never ? 0 : 1,
-                  SlidingWindow::kMaxLength);
-    return options.centers.rows();
-  }
 
   void reserve_centers(Index centers, Index streams) {
     capacity_ = std::max(capacity_, centers);

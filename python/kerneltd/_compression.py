@@ -1,0 +1,2 @@
+def compressed_geometry(model, data, count):
+    raise NotImplementedError

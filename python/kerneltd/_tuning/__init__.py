@@ -1,0 +1,1 @@
+"""The search for a kernel model's settings. `search.py` holds the recipe."""

@@ -1,0 +1,69 @@
+"""The search's problem for the action values of a policy over discrete actions."""
+
+import numpy as np
+
+from .._native import native
+from ..transitions import Transitions
+from .geometry import Geometry
+from .problem import EVERY_ROW, StateValues
+from .scaling import Floats
+
+
+def action_penalty(geometry: Geometry, actions: int, sharing: float) -> Floats:
+    """The penalty of a prior under which two actions' values have the correlation `sharing`.
+
+    The intercept that the actions share is free, and their differences from it are not.
+    """
+    precision = np.linalg.inv(sharing + (1 - sharing) * np.eye(actions))
+    penalty = np.kron(precision, geometry.penalty("rkhs"))
+    size = 1 + len(geometry.centers)
+    penalty[::size, ::size] = (np.eye(actions) - 1 / actions) / (1 - sharing)
+    return penalty
+
+
+def by_action(weights: Floats, actions: int) -> Floats:
+    """Stacked weights `(actions * size, m)` as coefficients `(size, actions * m)`."""
+    return np.hstack(np.vsplit(weights, actions))
+
+
+class ActionValues(StateValues):
+    """`data.actions` count from 0, and `policy` holds the probabilities at each next state."""
+
+    def __init__(self, data: Transitions, gamma: float, policy: Floats) -> None:
+        super().__init__(data, gamma)
+        assert self.data.actions is not None
+        self.actions = self.data.actions
+        self.copies = policy.shape[1]
+        self.policy = policy[self.order]
+        self.agreement = self.policy[np.arange(len(data)), self.actions[self.successors]]
+
+    @property
+    def takes_traces(self) -> bool:
+        return False
+
+    def sums(self, geometry: Geometry, trace_decay: float, fold: slice) -> Floats:
+        statistics = native.ActionStatistics(
+            geometry.kernel, geometry.centers, self.data[fold], self.copies, self.gamma, False, 1
+        )
+        statistics.set_policy(self.policy[fold], 1)
+        return statistics.sums()
+
+    def penalty(self, geometry: Geometry, ridge: str, sharing: float) -> Floats:
+        return action_penalty(geometry, self.copies, sharing)
+
+    def values(self, geometry: Geometry, weights: Floats, rows: slice) -> Floats:
+        table = self._table(geometry, weights, self.data.states[rows])
+        return table[np.arange(len(table)), self.actions[rows]]
+
+    def next_values(self, geometry: Geometry, weights: Floats, rows: slice) -> Floats:
+        table = self._table(geometry, weights, self.data.next_states[rows])
+        return np.einsum("ra,ram->rm", self.policy[rows], table)
+
+    def regression(self, geometry: Geometry, weights: Floats) -> tuple[Floats, Floats]:
+        gaps = super().regression(geometry, weights)[1]
+        return self._table(geometry, weights, self.data.states[EVERY_ROW])[:, :, 0] + gaps, gaps
+
+    def _table(self, geometry: Geometry, weights: Floats, states: Floats) -> Floats:
+        """`(rows, actions, columns of weights)`"""
+        values = geometry.values(by_action(weights, self.copies), states)
+        return values.reshape(len(states), self.copies, -1)

@@ -1,0 +1,117 @@
+"""Cross-validation of one geometry at any penalty."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._native import native
+from .geometry import Geometry
+from .problem import StateValues
+from .scaling import Floats
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+def solve(matrix: Floats, rhs: Floats, copies: int, fit_intercept: bool = True) -> Floats:
+    """Solve an LSTD system, holding the intercepts at zero if they are unwanted or undetermined."""
+    intercepts = np.arange(0, len(matrix), len(matrix) // copies)
+    if not fit_intercept or abs(matrix[np.ix_(intercepts, intercepts)].sum()) < 1e-9:
+        matrix = matrix.copy()
+        matrix[intercepts, intercepts] = 1e40
+    return np.clip(np.nan_to_num(native.solve(matrix, rhs)), -1e50, 1e50)
+
+
+class Trial:
+    """The sums are kept by fold, so that a fold or an `l2` costs only a solve."""
+
+    def __init__(
+        self,
+        problem: StateValues,
+        geometry: Geometry,
+        trace_decay: float,
+        ridge: str = "rkhs",
+        fit_intercept: bool = True,
+        sharing: float = 0.0,
+        map_: Map = map,
+    ) -> None:
+        self.problem, self.geometry, self.trace_decay = problem, geometry, trace_decay
+        self._ridge, self._fit_intercept, self._map = ridge, fit_intercept, map_
+        self._sums = list(map_(lambda f: problem.sums(geometry, trace_decay, f), problem.folds))
+        self._total = sum(self._sums[1:], self._sums[0])
+        self._size = len(self._total)
+        self._set_sharing(sharing)
+
+    def with_sharing(self, sharing: float) -> "Trial":
+        trial = copy.copy(self)
+        trial._set_sharing(sharing)
+        return trial
+
+    def weights(self, l2: float) -> Floats:
+        """The solution on all folds."""
+        return self._solve(self._total, self._total[:, self._size :], l2)
+
+    def usage(self, l2: float) -> float:
+        """The effective degrees of freedom as a share of the most there could be."""
+        matrix = self._total[:, : self._size]
+        return (
+            float(np.trace(self._solve(matrix, matrix, l2)))
+            / len(self._penalty)
+            * self.problem.copies
+        )
+
+    def held_out(self, l2s: Sequence[float]) -> list[Floats]:
+        """For each `l2`, every row's value according to the other folds."""
+        new = [l2 for l2 in l2s if l2 not in self._held_out]
+
+        def leave_out(index: int) -> tuple[list[Floats], Floats]:
+            rest, fold = self._total - self._sums[index], self.problem.folds[index]
+            weights = [self._solve(rest, rest[:, self._size :], l2) for l2 in new]
+            return weights, self.problem.values(self.geometry, np.hstack(weights), fold)
+
+        if new:
+            weights, values = zip(*self._map(leave_out, range(len(self._sums))), strict=True)
+            self._fold_weights.update(zip(new, zip(*weights, strict=True), strict=True))
+            self._held_out.update(zip(new, np.hsplit(np.vstack(values), len(new)), strict=True))
+        return [self._held_out[l2] for l2 in l2s]
+
+    def targets(self, l2: float) -> Floats:
+        """Each row's return, completed where its trajectory is cut by what its own fold implies.
+
+        Completing with the held-out values would reward every candidate for sharing their errors.
+        So the fold's TD errors are first carried through the system, which cancels those errors
+        and leaves only noise that is the fold's own.
+        """
+        self.held_out([l2])
+        problem, size, weights = self.problem, self._size, self._fold_weights[l2]
+        residuals = [
+            (sums[:, size:] - sums[:, :size] @ held) * len(problem.data) / (fold.stop - fold.start)
+            for fold, sums, held in zip(problem.folds, self._sums, weights, strict=True)
+        ]
+        corrections = np.hsplit(
+            self._solve(self._total, np.hstack(residuals), 0.3 * l2), len(weights)
+        )
+
+        def evaluate(index: int) -> tuple[Floats, Floats]:
+            arguments = self.geometry, weights[index] + corrections[index], problem.folds[index]
+            return problem.values(*arguments), problem.next_values(*arguments)
+
+        now, after = map(np.vstack, zip(*self._map(evaluate, range(len(weights))), strict=True))
+        return now + problem.shortfalls(now, after, 0.99)
+
+    def _set_sharing(self, sharing: float) -> None:
+        self.sharing = sharing
+        self._penalty = self.problem.penalty(self.geometry, self._ridge, sharing)
+        self._fold_weights: dict[float, Sequence[Floats]] = {}
+        self._held_out: dict[float, Floats] = {}
+
+    def _solve(self, sums: Floats, rhs: Floats, l2: float) -> Floats:
+        matrix = sums[:, : self._size] + l2 * self._penalty
+        return solve(matrix, rhs, self.problem.copies, self._fit_intercept)
+
+
+def loss(values: Floats, targets: Floats) -> float:
+    """Squared error in units of each signal's spread, turning linear so that no outlier decides."""
+    squares = (values - targets) ** 2 / (targets.var(axis=0) + 1e-18 * (1 + targets[0] ** 2))
+    return float(np.sqrt(1 + 2 * squares).mean() - 1) + 1e-12
