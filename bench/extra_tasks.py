@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy.linalg import solve_discrete_lyapunov
 
+import kerneltd as ktd
 import tasks
 
 CLASSIC = [*tasks.TASKS, "mountaincar+noise"]
@@ -131,3 +132,8 @@ def make(name, seed):
         return cached(f"{name}-{seed}", lambda: tasks.make(name, seed))
     build = dict(rooms=rooms, exit=exit_walk, regulator=regulator)[name]
     return cached(f"{name}-{seed}", lambda: build(np.random.default_rng(seed), 20_000))
+
+
+def as_transitions(data, with_actions=False):
+    fields = {key: data[key] for key in ROW_FIELDS}
+    return ktd.Transitions(**fields, actions=data["actions"] if with_actions else None)

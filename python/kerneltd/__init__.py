@@ -6,9 +6,11 @@ from . import core
 from ._loading import load
 from ._native import native
 from .collection import collect
+from .control import KernelLSPI
 from .kernel import KernelLSTD
 from .linear import LinearLSTD
 from .model_selection import EpisodeKFold
+from .off_policy import KernelLSTDQ, UnsupportedActionWarning
 from .oskrlstd import OSKRLSTDL1, OSKRLSTDL2
 from .predictor import Predictor
 from .transitions import Transitions
@@ -25,10 +27,13 @@ __all__ = [
     "OSKRLSTDL1",
     "OSKRLSTDL2",
     "EpisodeKFold",
+    "KernelLSPI",
     "KernelLSTD",
+    "KernelLSTDQ",
     "LinearLSTD",
     "Predictor",
     "Transitions",
+    "UnsupportedActionWarning",
     "collect",
     "core",
     "get_include",

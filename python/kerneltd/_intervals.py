@@ -26,20 +26,25 @@ def clusters(data: Transitions) -> NDArray[np.int64]:
     return pieces(data, len(data) // 30) % 200
 
 
-def interval(value: Floats, influences: Floats, confidence: float) -> Interval:
-    """`influences` holds how far each cluster's noise moved each signal's `value`."""
+def interval(value: Floats, influences: Floats, confidence: float, whole: bool = True) -> Interval:
+    """`influences` holds how far each cluster's TD errors pull each signal's `value`.
+
+    Over the `whole` log they sum to what the ridge holds back, so the interval reaches there too.
+    """
     if not 0 < number("confidence", confidence) < 1:
         raise ValueError(f"confidence is {confidence}, but must be strictly between 0 and 1")
     count = len(influences)
     margin = np.full(len(value), np.inf)
+    bias = influences.sum(axis=0) * whole
     if count > 1:
+        influences = influences - influences.mean(axis=0)
         squares = (influences / (np.abs(influences).max(axis=0) + 1e-300)) ** 2
         # When a few clusters carry most of the variance, it is known as if from only those few.
         effective = 3 * squares.sum(axis=0) ** 2 / ((squares**2).sum(axis=0) + 1e-300)
         freedom = np.clip(effective - 1, 1, count - 1)
         error = np.sqrt((influences**2).sum(axis=0) * count / (count - 1))
         margin = stdtrit(freedom, (1 + confidence) / 2) * error
-    bounds = value, value - margin, value + margin
+    bounds = value, value + np.minimum(bias, 0) - margin, value + np.maximum(bias, 0) + margin
     return Interval(*(float(bound[0]) if len(value) == 1 else bound for bound in bounds))
 
 
@@ -62,4 +67,6 @@ def state_value_interval(model: Any, states: Floats, confidence: float) -> Inter
     fading = options.forgetting**2
     total = model.steps if fading == 1 else (1 - fading**model.steps) / (1 - fading)
     influences *= np.sqrt(total / ((weights**2).sum() + 1e-300))
-    return interval(model.predict(states, 1).mean(axis=0), influences, confidence)
+    return interval(
+        model.predict(states, 1).mean(axis=0), influences, confidence, len(sample) == model.steps
+    )

@@ -6,8 +6,10 @@ from typing import Any
 from . import _annotations
 from ._fitted import Fitted
 from ._native import native
+from .control import KernelLSPI
 from .kernel import KernelLSTD
 from .linear import LinearLSTD
+from .off_policy import KernelLSTDQ
 from .oskrlstd import OSKRLSTDL1, OSKRLSTDL2
 from .predictor import Predictor
 
@@ -17,7 +19,7 @@ _ESTIMATORS: dict[str, list[type[Fitted]]] = {
     "LinearLstd": [LinearLSTD],
     "OskrlstdL1": [OSKRLSTDL1],
     "OskrlstdL2": [OSKRLSTDL2],
-    "Predictor": [Predictor],
+    "Predictor": [Predictor, KernelLSTDQ, KernelLSPI],
 }
 
 

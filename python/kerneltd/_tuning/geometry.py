@@ -23,6 +23,15 @@ class Geometry:
         """`coefficients` has a row for the intercept and then one a centre."""
         return native.Predictor(self.kernel, self.centers, coefficients, []).predict(states, 1)
 
+    def feature_sums(self, states: Floats, factors: Floats) -> Floats:
+        """`(1 + centres, k)`: the features `[1; k(s)]` summed with each column of `factors`."""
+        kernel, sums = self.kernel, np.zeros((1 + len(self.centers), factors.shape[1]))
+        sums[0] = factors.sum(axis=0)
+        for first in range(0, len(states), 512):
+            rows = slice(first, first + 512)
+            sums[1:] += kernel(states[rows], self.centers).T @ factors[rows]
+        return sums
+
     def distances(self, states: Floats) -> Floats:
         """From each state to its nearest centre, in bandwidths."""
         return native.nearest_distances(self.kernel, self.centers, states)

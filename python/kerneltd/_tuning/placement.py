@@ -6,18 +6,14 @@ import numpy as np
 
 from .._native import native
 from .geometry import Geometry
-from .scaling import Floats
+from .scaling import Floats, distinct_rows
 
 
 class Placement:
     def __init__(self, states: Floats, rng: np.random.Generator) -> None:
         self._rng = rng
         # Repeats count once, so that the rare states of a discrete task are candidates too.
-        fingerprints = (states * rng.standard_normal(states.shape[1])).sum(axis=1)
-        _, first_rows, self._labels = np.unique(fingerprints, True, True)
-        self._order = np.argsort(
-            first_rows
-        )  # unlike the fingerprints' own, rounding cannot sway it
+        first_rows, self._labels = distinct_rows(states)
         self._states = states[first_rows]
 
     @property
@@ -27,7 +23,7 @@ class Placement:
     def add(self, geometry: Geometry, total: int, errors: Floats | None = None) -> Geometry:
         """Spread centres up to `total`, closer together where the rows' `errors` are large."""
         pool_size = min(native.MAX_SIZE, max(100_000 // self._states.shape[1], 4 * total, 4096))
-        pool = self._rng.permutation(self._order)[:pool_size]
+        pool = self._rng.permutation(len(self._states))[:pool_size]
         # Random priorities break ties, and favour crowded regions, where more of them are drawn.
         priorities = self._rng.exponential(size=len(pool)) ** -0.2
         if errors is not None and errors.any():

@@ -13,6 +13,7 @@ from .geometry import Geometry
 from .metric import learn_metric
 from .placement import Placement, novel_states
 from .problem import FOLDS, StateValues
+from .sampling import take_runs
 from .scaling import Floats, Scaling
 from .settings import Given, Settings
 from .trial import Map, Trial, loss
@@ -32,6 +33,8 @@ MORE_WIDTHS = {"matern32": (1.0, 0.25), "matern52": (1.0, 0.25), "gaussian": (0.
 
 def choose_settings(sample: Transitions, given: Given, policy: Floats | None = None) -> Settings:
     """Settings in the states' own units. With `policy`, for action values (see `ActionValues`)."""
+    if len(sample) < 2 * FOLDS:
+        return starting_settings(sample, given)
     scales = given.bandwidth is None
     scaling = Scaling.of(sample.states) if scales else Scaling.identity(sample.shape[1])
     centers = given.centers
@@ -57,6 +60,29 @@ def choose_settings(sample: Transitions, given: Given, policy: Floats | None = N
         scaling.restore(found.geometry.centers) if centers is None else centers,
     )
     return replace(found, geometry=geometry)
+
+
+def choose_action_settings(data: Transitions, given: Given, policy: Floats) -> Settings:
+    if given.is_complete:
+        return starting_settings(data, given, sharing=0.0)
+    sample, rows = take_runs(data)
+    return choose_settings(sample, given, policy[rows])
+
+
+def starting_settings(data: Transitions, given: Given, sharing: float = 0.9) -> Settings:
+    """What is given, with a plain rule for the rest."""
+    states = take_runs(data)[0].states
+    family, bandwidth = given.family or "matern32", given.bandwidth
+    if bandwidth is None:
+        scaling = Scaling.of(states)
+        width = MORE_WIDTHS[family][0] * np.sqrt(len(scaling.kept))
+        bandwidth = scaling.restore_bandwidth(np.full(len(scaling.kept), width))
+    geometry = Geometry(family, bandwidth, states[:0] if given.centers is None else given.centers)
+    if given.centers is None:
+        count = min(PILOT_CENTERS, given.max_centers)
+        geometry = Placement(states, np.random.default_rng(0)).start(geometry, count)
+    l2 = 0.01 if given.l2 is None else given.l2
+    return Settings(geometry, l2, given.trace_decay or 0.0, sharing, spacing=0.1)
 
 
 @dataclass(frozen=True)
@@ -86,11 +112,6 @@ class Search:
         if given.bandwidth is not None:
             bandwidth = given.bandwidth
         geometry = Geometry(self._family, bandwidth, self._states[:0])
-        if len(self._states) < 2 * FOLDS:
-            geometry = self._grown(geometry, FINAL_CENTERS, None)
-            l2 = 0.01 if given.l2 is None else given.l2
-            return self._settings(geometry, l2, given.trace_decay or 0.0, self._sharing)
-
         best = self._learn_metric(geometry)
         progress(1)
         best = self._grow_to_middle(best)
