@@ -96,6 +96,8 @@ py::class_<Options, Bases...> bind_options(py::handle scope, const char* name) {
   }));
 }
 
+py::tuple sample_fields(const Reservoir::Contents& contents);
+
 /// Loads a model of the file's kind. Each binding file registers its own.
 using Loader = py::object (*)(std::string_view bytes);
 inline std::map<ModelKind, Loader> loaders;
@@ -111,5 +113,6 @@ void bind_models(py::module_& module);
 void bind_steps(py::module_& module);
 void bind_search(py::module_& module);
 void bind_learners(py::module_& module);
+void bind_sparse(py::module_& module);
 
 }  // namespace kerneltd::python

@@ -48,8 +48,7 @@ static void bind_learner_options(py::module_& module) {
 }
 
 /// The arguments of `kerneltd.Transitions`, and each row's step.
-static py::tuple sample_of(const TdLearner& learner) {
-  const Reservoir::Contents contents = learner.sample();
+py::tuple sample_fields(const Reservoir::Contents& contents) {
   const TransitionsView view = contents.transitions;
   const auto flags = [&](const std::uint8_t* data) {
     return Array<bool>(view.rows, reinterpret_cast<const bool*>(data));
@@ -79,7 +78,7 @@ void bind_learners(py::module_& module) {
 
   bind_class<TdLearner, Learner>(module, "TdLearner")
       .def("condition", &TdLearner::condition, py::call_guard<py::gil_scoped_release>())
-      .def("sample", sample_of);
+      .def("sample", [](const TdLearner& self) { return sample_fields(self.sample()); });
 
   bind_model<LinearLstd, TdLearner>(module, ModelKind::LinearLstd)
       .def(py::init([](const TdOptions& options) { return LinearLstd({options}); }))

@@ -49,4 +49,5 @@ PYBIND11_MODULE(KERNELTD_MODULE, module) {
   bind_search(module);
   bind_steps(module);
   bind_learners(module);
+  bind_sparse(module);
 }

@@ -13,6 +13,7 @@ from .model_selection import EpisodeKFold
 from .off_policy import KernelLSTDQ, UnsupportedActionWarning
 from .oskrlstd import OSKRLSTDL1, OSKRLSTDL2
 from .predictor import Predictor
+from .sparse import SparseLSTD
 from .transitions import Transitions
 
 __version__: str = native.VERSION
@@ -32,6 +33,7 @@ __all__ = [
     "KernelLSTDQ",
     "LinearLSTD",
     "Predictor",
+    "SparseLSTD",
     "Transitions",
     "UnsupportedActionWarning",
     "collect",

@@ -237,3 +237,80 @@ class OskrlstdL1(KernelLearner):
     def paper_options(self) -> OskrlstdL1Options: ...
     @property
     def subiterations(self) -> int: ...
+
+class _Lasso:
+    @property
+    def largest_l1(self) -> float: ...
+    @property
+    def iterations(self) -> int: ...
+    @property
+    def residual(self) -> float: ...
+    def solve(
+        self,
+        l1: float,
+        l2: float = 0.0,
+        tol: float = 1e-10,
+        max_iter: int = 100000,
+        start: ArrayLike | None = None,
+    ) -> _Floats: ...
+
+class CoordinateDescent(_Lasso):
+    def __init__(
+        self,
+        gram: ArrayLike,
+        linear: ArrayLike,
+        *,
+        scales: ArrayLike | None = None,
+        intercept: bool = False,
+    ) -> None: ...
+
+class NestedLasso(_Lasso):
+    def __init__(
+        self,
+        covariance: ArrayLike,
+        a: ArrayLike,
+        b: ArrayLike,
+        *,
+        scales: ArrayLike | None = None,
+        intercept: bool = False,
+    ) -> None: ...
+    def add(self, features: ArrayLike, difference: ArrayLike, reward: float) -> None: ...
+
+class SparseMethod:
+    nested: ClassVar[SparseMethod]
+    fixed_point: ClassVar[SparseMethod]
+    @property
+    def name(self) -> str: ...
+
+class SparseStatistics:
+    def __init__(self, columns: int, signals: int, gamma: float, intercept: bool, /) -> None: ...
+    def emptied(self) -> SparseStatistics: ...
+    def merge(self, other: SparseStatistics, /) -> None: ...
+    def add(self, data: Transitions, /) -> None: ...
+
+class SparsePath:
+    def __init__(
+        self, sums: SparseStatistics, method: SparseMethod, l2: float, standardize: bool, /
+    ) -> None: ...
+    def largest_l1(self, signal: int, /) -> float: ...
+    def solve(self, signal: int, l1: float, refit: bool, /) -> tuple[_Floats, _Floats, bool]: ...
+
+class SparseOptions:
+    columns: int
+    signals: int
+    gamma: float
+    signal_l1: list[float]
+    l2: float
+    method: SparseMethod
+    refit: bool
+    standardize: bool
+    fit_intercept: bool
+    sample_rows: int
+    def __init__(self, **fields: Any) -> None: ...
+
+class SparseLstd(Learner):
+    def __init__(self, options: SparseOptions, /) -> None: ...
+    def options(self) -> SparseOptions: ...
+    def with_options(self, options: SparseOptions, /) -> SparseLstd: ...
+    def sample(self) -> tuple[dict[str, Any], NDArray[np.int64]]: ...
+    def converged(self) -> bool: ...

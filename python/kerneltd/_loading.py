@@ -12,6 +12,7 @@ from .linear import LinearLSTD
 from .off_policy import KernelLSTDQ
 from .oskrlstd import OSKRLSTDL1, OSKRLSTDL2
 from .predictor import Predictor
+from .sparse import SparseLSTD
 
 #: For each C++ class, the estimators built on it. Files written from C++ open as the first.
 _ESTIMATORS: dict[str, list[type[Fitted]]] = {
@@ -20,6 +21,8 @@ _ESTIMATORS: dict[str, list[type[Fitted]]] = {
     "OskrlstdL1": [OSKRLSTDL1],
     "OskrlstdL2": [OSKRLSTDL2],
     "Predictor": [Predictor, KernelLSTDQ, KernelLSPI],
+    "Predictor": [Predictor],
+    "SparseLstd": [SparseLSTD],
 }
 
 

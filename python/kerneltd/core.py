@@ -6,8 +6,10 @@ environment variable `KERNELTD_ISA` overrides the choice.
 
 from ._native import ISA, available_isas, native
 
+CoordinateDescent = native.CoordinateDescent
 Dictionary = native.Dictionary
 Kernel = native.Kernel
+NestedLasso = native.NestedLasso
 Pruning = native.Pruning
 RecursiveInverse = native.RecursiveInverse
 SlidingWindow = native.SlidingWindow
@@ -16,8 +18,10 @@ Subiteration = native.Subiteration
 
 __all__ = [
     "ISA",
+    "CoordinateDescent",
     "Dictionary",
     "Kernel",
+    "NestedLasso",
     "Pruning",
     "RecursiveInverse",
     "SlidingWindow",

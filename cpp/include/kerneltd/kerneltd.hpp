@@ -5,3 +5,4 @@
 #include "linear_lstd.hpp"
 #include "oskrlstd.hpp"
 #include "predictor.hpp"
+#include "sparse_lstd.hpp"
