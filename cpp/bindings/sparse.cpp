@@ -60,13 +60,13 @@ struct LassoHost {
 
 struct GramLasso : LassoHost {
   GramLasso(const Array<double>& matrix, const Array<double>& vector, const OptionalArray& scales,
-            bool intercept)
+            bool intercept, bool check_input)
       : LassoHost(transposed_square("gram", matrix).rows(), scales, intercept),
         owner(matrix),
         gram(transposed_square("gram", owner)),
         linear(checked_vector("linear", vector, gram.rows())),
         solver(gram.rows()) {
-    require_symmetric("gram", gram);
+    if (check_input) require_symmetric("gram", gram);
   }
 
   Vector solve(double l1, double l2, double tol, Index max_iter, const OptionalArray& start) {
@@ -157,9 +157,11 @@ Args:
     linear: `q`, `(n,)`.
     scales: The positive diagonal of `S`; ones by default.
     intercept: Whether weight 0 goes unpenalised.
+    check_input: Whether to check that `gram` is finite and symmetric. That reads all of it, which
+        can take longer than a sparse solve.
 )")
-      .def(py::init<Floats, Floats, const OptionalArray&, bool>(), "gram"_a, "linear"_a,
-           py::kw_only(), "scales"_a = py::none(), "intercept"_a = false);
+      .def(py::init<Floats, Floats, const OptionalArray&, bool, bool>(), "gram"_a, "linear"_a,
+           py::kw_only(), "scales"_a = py::none(), "intercept"_a = false, "check_input"_a = true);
 
   bind_lasso<SumsLasso>(module, "NestedLasso",
                         R"(Minimises `(b - A w)' C^+ (b - A w) / 2 + l1 |S w|_1 + l2 |S w|^2 / 2`.
@@ -191,7 +193,7 @@ void bind_sparse_search(py::module_& module) {
       .def("add", [](SparseStatistics& sums, const py::handle& data) {
         const Log log(data);
         log.view().validate(sums.columns(), sums.signals());
-        run_batch(1, [&](auto& how) { sums.add(log.view(), [&](auto&) { how.report(); }); });
+        run_batch(1, [&](auto& how) { sums.add(log.view(), [&](const auto&) { how.report(); }); });
       });
 
   bind_class<SparsePath>(module, "SparsePath")

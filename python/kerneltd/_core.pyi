@@ -262,6 +262,7 @@ class CoordinateDescent(_Lasso):
         *,
         scales: ArrayLike | None = None,
         intercept: bool = False,
+        check_input: bool = True,
     ) -> None: ...
 
 class NestedLasso(_Lasso):

@@ -12,8 +12,8 @@ namespace kerneltd {
 
 /// Minimises w'Gw / 2 - q'w + penalty(w) for a positive semidefinite G, singular or not.
 ///
-/// Sweeps over the worst violators find the support. Once they have cost as much as an exact
-/// solve on that support would, the exact solve is made. Well-conditioned problems thus never pay
+/// Sweeps over the worst violators find the support. Once their cost rivals that of an exact
+/// solve on that support, the exact solve is made. Well-conditioned problems thus never pay
 /// for a large factor, and ill-conditioned ones never crawl. Both steps lower the objective.
 ///
 /// A solve starts from the last one's weights and factor. Between solves q and the penalty may
@@ -74,8 +74,9 @@ class CoordinateDescent {
 
  private:
   // The working set: coordinates whose violation is at least this fraction of the worst.
-  static constexpr double kWorkingFraction = 0.3;
-  static constexpr double kPatience = 0.5;
+  static constexpr double kWorkingFraction = 0.5;
+  // Sweeps may spend this fraction of an exact solve's flops before it is made.
+  static constexpr double kPatience = 0.2;
   // The factor's diagonal is raised by this fraction, which makes the exact solve a proximal
   // step. Along a null direction of G that step is so long that it ends at a sign change, which
   // removes one of the dependent columns. The slack never sees the jitter, so it adds no bias.

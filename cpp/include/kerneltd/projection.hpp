@@ -102,7 +102,7 @@ class Projection {
   }
 
  private:
-  static constexpr double kRelativeJitter = 0x1p-42;
+  static constexpr double kRelativeJitter = 0x1p-45;
   static constexpr double kSmallestJitter = 1e-290;  // Keeps an all-zero feature's pivot positive.
   static constexpr Index kPanel = 128;               // Rows or columns between polls.
 
