@@ -58,11 +58,10 @@ def test_online_equals_batch_at_every_length(kind):
         online.add(features[t], differences[t], rewards[t])
         seen = features[: t + 1], rewards[: t + 1], next_features[: t + 1]
         batch = NestedLasso(*reference.sums(*seen, GAMMA))
-        np.testing.assert_allclose(
-            seen[0] @ online.solve(0.3, 0.1),
-            seen[0] @ batch.solve(0.3, 0.1),
-            atol=1e-8 if kind in CLEAR_RANK else 1e-2,
-        )
+        expected = seen[0] @ batch.solve(0.3, 0.1)
+        # C holds a direction of relative size 1e-14 to only two digits.
+        tolerance = (1e-9 if kind in CLEAR_RANK else 1e-2) * np.abs(expected).max()
+        np.testing.assert_allclose(seen[0] @ online.solve(0.3, 0.1), expected, atol=tolerance)
 
 
 def test_no_penalty_gives_lstd():
