@@ -1,6 +1,8 @@
 // The sums from which every sparse value function is solved.
 #pragma once
 
+#include <utility>
+
 #include "archive.hpp"
 #include "products.hpp"
 #include "transitions.hpp"
