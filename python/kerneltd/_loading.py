@@ -21,7 +21,6 @@ _ESTIMATORS: dict[str, list[type[Fitted]]] = {
     "OskrlstdL1": [OSKRLSTDL1],
     "OskrlstdL2": [OSKRLSTDL2],
     "Predictor": [Predictor, KernelLSTDQ, KernelLSPI],
-    "Predictor": [Predictor],
     "SparseLstd": [SparseLSTD],
 }
 
