@@ -87,7 +87,7 @@ class Batch {
     const Index size = features_.size;
     // Large systems take smaller blocks, so that a stop is never far away.
     const Index block =
-        std::min(end - begin, std::clamp<Index>((1 << 30) / (size * size), 16, 256));
+        std::min(end - begin, std::clamp<Index>((1 << 30) / (size * size + 1), 16, 256));
     part.sums.setZero(size, size + data_.signals);
     part.states.resize(data_.columns, 2 * block);
     part.features.resize(round_up(size, 8), 2 * block);

@@ -85,7 +85,7 @@ class Bordering {
   double find_projection(const VectorView& center, const Dictionary& dictionary) {
     vectors_.leftCols(2).setZero();
     if (basis_ == Basis::AsPublished) return 1;
-    auto on_centers = explained().tail(size_ - offset_);
+    VectorRef on_centers = explained().tail(size_ - offset_);
     on_centers = dictionary.whitened(center);
     if (basis_ == Basis::Whitened) return 1 / std::sqrt(GramFactor::residual(on_centers));
     dictionary.gram().unwhiten_weights(on_centers);

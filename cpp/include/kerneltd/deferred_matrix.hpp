@@ -67,6 +67,7 @@ class DeferredMatrix {
 
   /// matrix += factor u v'
   void add_outer(double factor, const VectorView& u, const VectorView& v) {
+    if (size_ == 0) return;  // there may be no storage yet
     left_.col(held_).head(size_) = factor / scale_ * u;
     right_.col(held_).head(size_) = v;
     if (++held_ == kHeld) flush();

@@ -143,6 +143,12 @@ inline std::string read(const std::filesystem::path& path) {
 inline void write(const std::filesystem::path& path, std::string_view bytes) {
   namespace fs = std::filesystem;
   const fs::path target = fs::weakly_canonical(path);  // a symbolic link stays a link
+  std::error_code error;
+  const fs::file_status old = fs::status(target, error);
+  if (fs::is_other(old)) {  // renaming would destroy a device, pipe or socket
+    throw fs::filesystem_error("cannot write", path,
+                               std::make_error_code(std::errc::operation_not_supported));
+  }
   const fs::path draft =
       target.parent_path() / (".kerneltd-" + std::to_string(std::random_device()()) + ".tmp");
 #if defined(_WIN32)
@@ -153,10 +159,7 @@ inline void write(const std::filesystem::path& path, std::string_view bytes) {
   const auto sync = [&] { return fsync(fileno(file)); };
 #endif
   if (!file) fail("cannot write", path);
-  std::error_code error;
-  if (const auto old = fs::status(target, error); fs::is_regular_file(old)) {
-    fs::permissions(draft, old.permissions(), error);
-  }
+  if (fs::is_regular_file(old)) fs::permissions(draft, old.permissions(), error);
   const bool written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() &&
                        std::fflush(file) == 0 && sync() == 0;
   if (std::fclose(file) == 0 && written) {

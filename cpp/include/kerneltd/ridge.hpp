@@ -8,7 +8,8 @@ namespace kerneltd {
 /// `l2` on every feature but the first `free` ones.
 ///
 /// Forgetting fades the whole system, ridge included, and restoring all of it would cost O(n^3) a
-/// step. So a few entries are topped up in turn, and each swings within 7% of `l2`.
+/// step. So a few entries are topped up in turn, by an eighth of `l2` at most. Once the turns have
+/// spread them out, each swings within 7% of `l2`.
 class Ridge {
  public:
   Ridge(Index size, Index free, double l2, double forgetting)

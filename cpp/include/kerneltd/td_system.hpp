@@ -52,7 +52,7 @@ class TdSystem {
     }
     statistics_.add(trace, difference, rewards);
     if (options_.forgetting < 1) {
-      if (inverted()) inverse_.fade(options_.forgetting);
+      track([&] { return inverse_.fade(options_.forgetting), !wound_up(); });
       ridge_.advance([&](Index i, double amount) {
         track([&] { return inverse_.add_to_diagonal(i, amount); });
       });
@@ -128,7 +128,11 @@ class TdSystem {
     if (size() == 0) return 1;
     const double inverse_norm = inverse().dense().cwiseAbs().colwise().sum().maxCoeff();
     Matrix system(size(), size());
-    assemble(system);
+    if (options_.as_published) {
+      system = Lu(inverse().dense()).solve(Matrix::Identity(size(), size()));  // there are no sums
+    } else {
+      assemble(system);
+    }
     return system.cwiseAbs().colwise().sum().maxCoeff() * inverse_norm;
   }
 
@@ -159,6 +163,14 @@ class TdSystem {
   void track(const Change& change) {
     const bool accurate = inverted() && change();
     if (!accurate && !options_.as_published) cache_ = Cache::Nothing;
+  }
+
+  /// With no ridge to hold it, fading grows the inverse without bound where no data reaches.
+  bool wound_up() {
+    for (Index i = 0; options_.l2 < kLeastRidge && i < size(); ++i) {
+      if (!(std::abs(inverse_.inverse()(i, i)) < 1e100)) return true;
+    }
+    return false;
   }
 
   void review_intercept() {
@@ -220,7 +232,7 @@ class TdSystem {
 
   /// One step of iterative refinement against the statistics. Returns whether it was small.
   bool refine(Index signal) {
-    auto weights = inverse_.solution().col(signal);
+    VectorRef weights = inverse_.solution().col(signal);
     VectorRef residual = scratch(0), correction = scratch(1);
     statistics_.matrix().multiply(weights, residual);
     residual = statistics_.vector().col(signal) - residual - ridge_.entries().cwiseProduct(weights);
