@@ -1,0 +1,1 @@
+"""Plain NumPy, straight from the equations, that shares nothing with the package."""
