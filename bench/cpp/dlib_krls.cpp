@@ -1,0 +1,41 @@
+// dlib's kernel RLS on the centres and states of latency.cpp. It solves regression, not TD, with a
+// like O(n^2) step. Usage: OPENBLAS_NUM_THREADS=1 dlib_krls [STEPS]
+#include <dlib/svm/kernel.h>
+#include <dlib/svm/krls.h>
+
+#include "timing.hpp"
+
+using Sample = dlib::matrix<double, kColumns, 1>;
+using Gaussian = dlib::radial_basis_kernel<Sample>;
+
+int main(int count, char** arguments) {
+  const int steps = timed_steps(count, arguments);
+  const auto path = random_points(kWarmUpSteps + steps + 1, 2);
+  for (const long size : {256, 1024}) {
+    const Gaussian kernel(0.5 / (kBandwidth * kBandwidth));
+    const auto centers = random_points(size, 1);
+    dlib::krls<Gaussian> filling(kernel, 1e-12, size);
+    for (long i = 0; i < size; ++i)
+      filling.train(Sample(&centers[i * kColumns]), centers[i * kColumns + 1]);
+
+    // A tolerance that nothing exceeds fixes the dictionary, which spares dlib its costly
+    // evictions. It has no setter, so it is replaced in the serialised form.
+    std::stringstream saved, tail, patched;
+    serialize(filling, saved);
+    dlib::serialize(1e-12, tail);
+    dlib::serialize(2.0, patched);
+    std::string bytes = saved.str();
+    std::stringstream frozen(
+        bytes.replace(bytes.rfind(tail.str()), tail.str().size(), patched.str()));
+    dlib::krls<Gaussian> model(kernel);
+    deserialize(model, frozen);
+    if (model.get_tolerance() != 2 || long(model.dictionary_size()) != size) return 1;
+
+    [[maybe_unused]] volatile double prediction;
+    report_latency("dlib krls, fixed", size, steps, [&](int t) {
+      const Sample state(&path[t * kColumns]);
+      prediction = model(state);
+      model.train(state, state(1));
+    });
+  }
+}

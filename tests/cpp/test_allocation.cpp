@@ -1,0 +1,62 @@
+// After `reserve`, no step calls the allocator. Wrapping malloc sees Eigen and operator new alike.
+#include <doctest/doctest.h>
+
+#include "learners.hpp"
+
+#if defined(__GLIBC__)
+static volatile long allocations = 0;
+
+extern "C" {
+void* __libc_malloc(std::size_t);
+void* __libc_calloc(std::size_t, std::size_t);
+void* __libc_realloc(void*, std::size_t);
+
+void* malloc(std::size_t size) noexcept { return ++allocations, __libc_malloc(size); }
+void* calloc(std::size_t count, std::size_t size) noexcept {
+  return ++allocations, __libc_calloc(count, size);
+}
+void* realloc(void* old, std::size_t size) noexcept {
+  return ++allocations, __libc_realloc(old, size);
+}
+}
+
+namespace kerneltd::testing {
+
+static long allocations_in_steps(Learner& learner, const TransitionsView& log) {
+  Vector values(learner.signals());
+  const long before = allocations;
+  for (Index row = 0; row < log.rows; ++row) {
+    update(learner, log[row]);
+    learner.values(log[row].next_state, values);
+    learner.values(Eigen::Vector2d(0.1, 0.2), values);
+  }
+  return allocations - before;
+}
+
+TEST_CASE("a reserved learner allocates nothing, whether new or loaded") {
+  for_each_learner(40, [](const std::string& name, auto learner) {
+    CAPTURE(name);
+    const Transitions owner = drifting_walks(3000, 2, learner.signals());
+    const TransitionsView log = owner;
+    learner.reserve(3);
+    CHECK(allocations_in_steps(learner, log.slice(0, 1500)) == 0);
+    learner.partial_fit(log.slice(1500, 1700));
+    auto loaded = decltype(learner)::from_bytes(learner.to_bytes());
+    loaded.reserve(3);
+    CHECK(allocations_in_steps(loaded, log.slice(1700, 3000)) == 0);
+  });
+}
+
+TEST_CASE("evicting and refactoring allocate nothing") {
+  auto options = kernel_options(40);
+  options.l2 = 0;  // the first updates then lose accuracy, which forces refactoring
+  KernelLstd reserved(options), unreserved(options);
+  reserved.reserve();
+  const Transitions log = drifting_walks(3000, 2, 1);
+  CHECK(allocations_in_steps(reserved, log) == 0);
+  CHECK(allocations_in_steps(unreserved, log) > 0);
+  CHECK(reserved.kernel_options().centers.minCoeff() > 0);  // the first centre was the origin
+}
+
+}  // namespace kerneltd::testing
+#endif

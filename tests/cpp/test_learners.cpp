@@ -1,0 +1,78 @@
+// Learners built from C++ alone, and files that cross between the languages.
+#include <doctest/doctest.h>
+
+#include <iomanip>
+#include <iterator>
+
+#include "learners.hpp"
+
+namespace kerneltd::testing {
+
+static Matrix read_table(const std::filesystem::path& path, Index columns) {
+  std::ifstream file(path);
+  const std::vector<double> cells{std::istream_iterator<double>(file), {}};
+  REQUIRE(!cells.empty());
+  return Eigen::Map<const RowMatrix>(cells.data(), Index(cells.size()) / columns, columns);
+}
+
+TEST_CASE("steps equal a batch, and the file goes to back_to_python.py") {
+  std::filesystem::create_directory("built");
+  for_each_learner(12, [](const std::string& name, auto learner) {
+    CAPTURE(name);
+    const Transitions log = drifting_walks(400, 2, learner.signals());
+    auto batch = learner;
+    batch.partial_fit(log);
+    update_each(learner, log);
+    const RowMatrix values = learner.predict(states_of(log));
+    CHECK(values.norm() > 1);
+    CHECK(values.isApprox(batch.predict(states_of(log)), 1e-8));
+    learner.save("built/" + name + ".ktd");
+    std::ofstream("built/" + name + ".txt")
+        << std::setprecision(17) << learner.predict(RowMatrix::Ones(1, 2));
+  });
+}
+
+TEST_CASE("a file from Python carries on as it would have there") {
+  const auto folder = std::filesystem::path(KERNELTD_FIXTURES) / "v1";
+  const RowMatrix log = read_table(folder / "log.txt", 8);
+  std::filesystem::create_directory("continued");
+  for (const std::string kind : {"linear", "kernel", "l2", "l1"}) {
+    const Matrix expected = read_table(folder / (kind + ".txt"), 2);
+    with_loaded(model_file::read(folder / (kind + ".ktd")), [&](auto model) {
+      CHECK(model.predict(log.leftCols(2)).isApprox(expected.col(0), 1e-10));
+      if constexpr (std::is_base_of_v<Learner, decltype(model)>) {
+        for (Index t = 0; t < log.rows(); ++t) {
+          const Vector row = log.row(t);
+          model.update(row.head(2), row[2], row.segment(3, 2), outcome_of(row[5], row[6]),
+                       std::int64_t(row[7]));
+        }
+      }
+      CHECK(model.predict(log.leftCols(2)).isApprox(expected.col(1), 1e-10));
+      model.save("continued/" + kind + ".ktd");
+    });
+  }
+  CHECK_THROWS_AS(KernelLstd::load(folder / "predictor.ktd"), FormatError);
+}
+
+TEST_CASE("a loaded cold stream refuses to learn until it is frozen") {
+  KernelLstd searching(kernel_options(8));
+  searching.schedule_search(100);
+  auto model = KernelLstd::from_bytes(searching.to_bytes());
+  const Transitions log = drifting_walks(20, 2, 1);
+  CHECK_THROWS_AS(update_each(model, log), std::logic_error);
+  CHECK_THROWS_AS(model.partial_fit(log), std::logic_error);
+  model.freeze();
+  update_each(model, log);
+  CHECK(model.steps() == 20);
+}
+
+TEST_CASE("a batch with no features at all learns zero") {
+  auto options = kernel_options(8);
+  options.admission = Admission::Never;
+  options.fit_intercept = false;
+  KernelLstd model(options);
+  model.partial_fit(drifting_walks(100, 2, 1));
+  CHECK(model.value(Eigen::Vector2d(0, 0)) == 0);
+}
+
+}  // namespace kerneltd::testing
