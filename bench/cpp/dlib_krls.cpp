@@ -14,9 +14,9 @@ int main(int count, char** arguments) {
   for (const long size : {256, 1024}) {
     const Gaussian kernel(0.5 / (kBandwidth * kBandwidth));
     const auto centers = random_points(size, 1);
-    dlib::krls<Gaussian> filling(kernel, 1e-12, size);
+    dlib::krls<Gaussian> filling(kernel, 1e-12);
     for (long i = 0; i < size; ++i)
-      filling.train(Sample(&centers[i * kColumns]), centers[i * kColumns + 1]);
+      filling.train(Sample(dlib::mat(&centers[i * kColumns], kColumns)), centers[i * kColumns + 1]);
 
     // A tolerance that nothing exceeds fixes the dictionary, which spares dlib its costly
     // evictions. It has no setter, so it is replaced in the serialised form.
@@ -29,13 +29,13 @@ int main(int count, char** arguments) {
         bytes.replace(bytes.rfind(tail.str()), tail.str().size(), patched.str()));
     dlib::krls<Gaussian> model(kernel);
     deserialize(model, frozen);
-    if (model.get_tolerance() != 2 || long(model.dictionary_size()) != size) return 1;
 
     [[maybe_unused]] volatile double prediction;
     report_latency("dlib krls, fixed", size, steps, [&](int t) {
-      const Sample state(&path[t * kColumns]);
+      const Sample state = dlib::mat(&path[t * kColumns], kColumns);
       prediction = model(state);
       model.train(state, state(1));
     });
+    if (long(model.dictionary_size()) != size) return std::puts("the dictionary was not fixed"), 1;
   }
 }
