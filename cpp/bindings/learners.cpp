@@ -7,7 +7,8 @@ static void bind_learner_options(py::module_& module) {
   py::enum_<Admission>(module, "Admission", py::module_local())
       .value("never", Admission::Never)
       .value("distance", Admission::Distance)
-      .value("scaled_distance", Admission::ScaledDistance);
+      .value("scaled_distance", Admission::ScaledDistance)
+      .value("ald", Admission::Ald);
   py::enum_<RidgeNorm>(module, "RidgeNorm", py::module_local())
       .value("rkhs", RidgeNorm::Rkhs)
       .value("identity", RidgeNorm::Identity);

@@ -122,6 +122,7 @@ class Admission:
     never: ClassVar[Admission]
     distance: ClassVar[Admission]
     scaled_distance: ClassVar[Admission]
+    ald: ClassVar[Admission]
 
 class RidgeNorm:
     name: str

@@ -14,6 +14,8 @@ from .transitions import Transitions
 class OSKRLSTDL2(KernelEstimator):
     """Algorithm 1 of the paper: recursive kernel LSTD with a ridge and a growing dictionary.
 
+    The dictionary grows to at most 4,096 centres, after which the least useful one makes room.
+
     Args:
         gamma: The discount, in [0, 1].
         bandwidth: Of the Gaussian kernel: a number, one for each column, or a matrix.

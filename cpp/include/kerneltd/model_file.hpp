@@ -8,6 +8,7 @@
 #include <fstream>
 #include <memory>
 #include <random>
+#include <utility>
 
 #include "archive.hpp"
 

@@ -17,7 +17,7 @@ struct OskrlstdOptions {
   double novelty = kRequired;  ///< a distance in the states' own units
   double eta = 1;              ///< the ridge
   Index window = 5;
-  Index max_centers = kMaxSize;  ///< `reserve` allocates for this many
+  Index max_centers = 4096;  ///< `reserve` allocates for this many
   /// The paper's rules for adding and removing a centre, which can diverge.
   bool as_published = false;
 
