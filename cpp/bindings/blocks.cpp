@@ -241,6 +241,10 @@ static void bind_inverse(py::module_& module) {
           "inverse", [](RecursiveInverse& self) { return RowMatrix(self.inverse().dense()); },
           "`P`, of shape `(n, n)`.")
       .def_property_readonly(
+          "diagonal",
+          [](RecursiveInverse& self) { return Vector(self.inverse().dense().diagonal()); },
+          "The diagonal of `P`.")
+      .def_property_readonly(
           "solution", [](RecursiveInverse& self) { return RowMatrix(self.solution()); },
           "`mu`, of shape `(n, signals)`.")
       .def(

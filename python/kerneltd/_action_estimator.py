@@ -12,45 +12,10 @@ from ._kernel_parameters import KernelSettings, given_by
 from ._logs import require_finite_horizon, require_transitions, signal_count
 from ._native import native
 from ._policies import Labels, action_indices
-from ._tuning.action_problem import action_penalty, by_action
-from ._tuning.geometry import Geometry
 from ._tuning.scaling import Floats
 from ._tuning.settings import Given, Settings
-from ._tuning.trial import solve
 from .predictor import Predictor
 from .transitions import Transitions
-
-
-class ActionSystem:
-    """The LSTD-Q system of a whole log whose actions count from 0."""
-
-    def __init__(
-        self, data: Transitions, actions: int, given: Given, settings: Settings, reused: bool
-    ) -> None:
-        geometry = settings.geometry
-        keep_features = reused and len(data) * len(geometry.centers) <= 2**26  # 1 GiB
-        self._statistics = native.ActionStatistics(
-            geometry.kernel,
-            geometry.centers,
-            data,
-            actions,
-            given.gamma,
-            keep_features,
-            given.threads,
-        )
-        self._penalty = settings.l2 * action_penalty(geometry, actions, settings.sharing)
-        self._actions, self._threads = actions, given.threads
-
-    def evaluate(self, policy: Floats) -> Floats:
-        """`(1 + centres, actions)` coefficients, given the probabilities at each next state."""
-        self._statistics.set_policy(policy, self._threads)
-        return by_action(self.solve(self._statistics.sums()[:, -1:]), self._actions)
-
-    def solve(self, rhs: Floats) -> Floats:
-        return solve(self._statistics.sums()[:, :-1] + self._penalty, rhs, self._actions)
-
-    def next_values(self, coefficients: Floats) -> Floats:
-        return self._statistics.next_values(coefficients, self._threads)
 
 
 class ActionEstimator(Fitted, KernelSettings):
@@ -126,6 +91,6 @@ class ActionEstimator(Fitted, KernelSettings):
     def _adopt_values(
         self, settings: Settings, coefficients: Floats, labels: list[int], notes: dict[str, Any]
     ) -> None:
-        geometry: Geometry = settings.geometry
+        geometry = settings.geometry
         model = native.Predictor(geometry.kernel, geometry.centers, coefficients, labels)
         self._adopt(model, notes | {"l2": settings.l2})

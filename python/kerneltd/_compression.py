@@ -1,2 +1,60 @@
-def compressed_geometry(model, data, count):
-    raise NotImplementedError
+"""Picking the few centres that best keep a model's values."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from ._diagnostics import geometry_of
+from ._logs import replaced
+from ._native import native
+from ._tuning.sampling import take_runs
+from ._tuning.scaling import Floats
+from .transitions import Transitions
+
+
+def compressed_centers(model: Any, data: Transitions, count: int) -> Floats:
+    """The Lasso shortlists twice `count` centres, and the least missed then go one by one.
+
+    The loss is the error in the model's own values over `data`. That is the nested problem with
+    those values for rewards and no discount, and it picks better than the Bellman error does.
+    """
+    if count < 1:
+        raise ValueError(f"max_centers is {count}, but must be at least 1")
+    options, sample = model.options(), take_runs(data)[0]
+    geometry = geometry_of(options)
+    if len(geometry.centers) <= count:
+        return geometry.centers
+    values = model.predict(sample.states, 1)
+    values = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
+    sums = native.td_sums(geometry.kernel, geometry.centers, replaced(sample, rewards=values), 0, 0)
+    gram, linear = np.hsplit(sums, [len(sums)])
+    gram = (gram + gram.T) / 2 + max(options.l2, 1e-6) * geometry.penalty(options.ridge.name)
+
+    kept = np.arange(len(gram))
+    if 2 * count < len(geometry.centers):
+        shortlist = np.unique(np.concatenate([_support(gram, q, 2 * count) for q in linear.T]))
+        kept = shortlist if len(shortlist) > count else kept
+    inverse = native.RecursiveInverse(gram[np.ix_(kept, kept)], linear[kept])
+    while len(kept) > 1 + count:
+        rises = (inverse.solution**2).sum(axis=1) / np.abs(inverse.diagonal)
+        weakest = 1 + int(rises[1:].argmin())
+        inverse.remove(weakest)
+        kept = np.delete(kept, weakest)
+    return geometry.centers[kept[1:] - 1]
+
+
+def _support(gram: Floats, linear: Floats, size: int) -> NDArray[np.intp]:
+    """The intercept and the features at the first point of the Lasso path with `size` of them."""
+    solver = native.CoordinateDescent(gram, linear, intercept=True)
+    is_used = np.zeros(len(gram), dtype=bool)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)  # a rough support serves
+        for l1 in solver.largest_l1 * np.geomspace(1, 1e-10, 100):
+            is_used = solver.solve(l1, tol=1e-3) != 0
+            if is_used.sum() > size:
+                break
+    is_used[0] = True
+    return np.flatnonzero(is_used)

@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._action_estimator import ActionEstimator, ActionSystem
+from ._action_estimator import ActionEstimator
+from ._action_system import ActionSystem
 from ._logs import replaced
 from ._policies import action_labels
-from ._tuning.scaling import Floats
+from ._policy_iteration import iterate
 from ._tuning.search import choose_action_settings, starting_settings
 from .transitions import Transitions
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-MOST_ITERATIONS = 40
-#: Converged: acting greedily gains under this share of the values' spread, on average.
-TOLERANCE = 1e-6
-
 
 class KernelLSPI(ActionEstimator):
     """Least-squares policy iteration for discrete actions.
 
-    Iteration ends when the policy stops changing, when it cycles, or after 40 rounds. The policy
+    Iteration ends when the policy stops changing, when it cycles, or after 30 rounds. The policy
     kept is the one nearest to being greedy for its own values, which need not be the last.
 
     Args:
         gamma: The discount, in [0, 1].
-        kernel: As for `KernelLSTD`.
+        kernel: As for `KernelLSTD`, but `"auto"` is Matérn 3/2.
         bandwidth: As for `KernelLSTD`.
         l2: As for `KernelLSTD`.
         centers: Fixed centres.
@@ -51,12 +49,22 @@ class KernelLSPI(ActionEstimator):
         if not given.is_complete:
             # Settings should suit a good policy's values, so a rough model finds one first.
             rough = ActionSystem(inputs, len(labels), given, starting_settings(inputs, given), True)
-            policy = _iterate(rough, policy, is_shown)[1]
+            policy = iterate(rough, policy, is_shown).policy
+        # Greedy actions seek out wherever the values err upwards. So control avoids the kernels
+        # that extrapolate wildly, and keeps to about three transitions for each weight.
+        most = min(given.max_centers, max(128, len(data) // (3 * len(labels))))
+        given = replace(given, family=given.family or "matern32", max_centers=most)
         settings = choose_action_settings(inputs, given, policy)
         system = ActionSystem(inputs, len(labels), given, settings, reused=True)
-        coefficients, _, rounds, converged = _iterate(system, policy, is_shown)
-        notes = {"columns": data.columns, "converged": converged, "rounds": rounds}
-        self._adopt_values(settings, coefficients, labels.tolist(), notes)
+        result = iterate(system, policy, is_shown)
+        # A policy that will not settle is chasing noise in the values, which more ridge calms.
+        for _ in range(2 if given.l2 is None else 0):
+            if not result.converged:
+                system.l2 *= 10
+                result = iterate(system, policy, is_shown)
+        notes = {"columns": data.columns, "converged": result.converged, "rounds": result.rounds}
+        settings = replace(settings, l2=system.l2)
+        self._adopt_values(settings, result.coefficients, labels.tolist(), notes)
         return self
 
     def act(self, states: ArrayLike) -> NDArray[np.int64]:
@@ -74,28 +82,3 @@ class KernelLSPI(ActionEstimator):
         """The rounds of policy iteration that were run with the final settings."""
         self._require_model()
         return int(self._notes["rounds"])
-
-
-def _iterate(
-    system: ActionSystem, policy: Floats, is_shown: NDArray[np.bool_]
-) -> tuple[Floats, Floats, int, bool]:
-    """The best coefficients, their greedy policy, the rounds run, and whether they converged."""
-    seen, best = set(), None
-    while len(seen) < MOST_ITERATIONS:
-        coefficients = system.evaluate(policy)
-        # An action that the log never shows has no estimate, so it is ranked below all the others.
-        coefficients[:, ~is_shown] = 0
-        coefficients[0, ~is_shown] = -np.finfo(np.float32).max
-        values = system.next_values(coefficients)
-        greedy = values.argmax(axis=1)
-        # The Bellman residual of optimality, which bounds how far the policy is from the best.
-        residual = np.mean(values.max(axis=1) - (values * policy).sum(axis=1))
-        policy = np.eye(len(is_shown))[greedy]
-        converged = bool(residual <= TOLERANCE * values[:, is_shown].std())
-        if best is None or converged or residual < best[0]:
-            best = residual, coefficients, policy
-        if converged or (fingerprint := hash(greedy.tobytes())) in seen:
-            return best[1], best[2], len(seen) + 1, converged
-        seen.add(fingerprint)
-    assert best is not None
-    return best[1], best[2], len(seen), False

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _diagnostics
-from ._compression import compressed_geometry
+from ._compression import compressed_centers
 from ._diagnostics import Summary
 from ._intervals import Interval, state_value_interval
 from ._kernel_estimator import KernelEstimator
@@ -120,14 +120,13 @@ class KernelLSTD(KernelEstimator, Mergeable, KernelSettings):
     def compress(self, data: Transitions, max_centers: int) -> KernelLSTD:
         """A new model of at most `max_centers` fixed centres, fitted to `data`, for deployment.
 
-        The nested L1 solver picks the centres. The kernel and other settings are this model's.
+        The L1 solver picks among this model's centres. Its other settings stay.
         """
         require_transitions(data)
         model = self._require_model()
         data = aligned(data, model, self._columns)
-        geometry, l2 = compressed_geometry(model, data, integer("max_centers", max_centers))
-        parameters = self._parameters_of(model) | {"n_jobs": self.n_jobs, "l2": l2}
-        parameters |= {"bandwidth": geometry.bandwidth, "centers": geometry.centers}
+        centers = compressed_centers(model, data, integer("max_centers", max_centers))
+        parameters = self._parameters_of(model) | {"centers": centers, "n_jobs": self.n_jobs}
         return KernelLSTD(**parameters).fit(data)
 
     @property

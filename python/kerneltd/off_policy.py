@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._action_estimator import ActionEstimator, ActionSystem
+from ._action_estimator import ActionEstimator
+from ._action_system import ActionSystem
 from ._inputs import as_actions
 from ._intervals import Interval, clusters, interval, require_starts
 from ._logs import replaced
@@ -93,14 +94,17 @@ class KernelLSTDQ(ActionEstimator):
         pulls, exposures = _feature_sums(
             geometry, inputs, chances.shape[1], errors, clusters(data), given.gamma * lacking
         )
+        influences, exposures = np.hsplit(
+            system.solve(np.hstack([pulls, exposures])), [pulls.shape[1]]
+        )
         probes = np.random.default_rng(0).permutation(len(data))[:256]
         notes = {
             "columns": data.columns,
             "state_columns": data.shape[1],
             # Weights whose mean over start states is each cluster's influence on the policy's
             # value, and likewise the discounted number of unsupported choices of each action.
-            "influences": system.solve(pulls),
-            "exposures": system.solve(exposures),
+            "influences": influences,
+            "exposures": exposures,
             "support": vars(support),
             "lacking": choices[lacking.any(axis=1)][:3],
             "probes": [data.next_states[probes], choices[probes]],
