@@ -61,7 +61,7 @@ def state_value_interval(model: Any, states: Floats, confidence: float) -> Inter
     weights = options.forgetting ** (model.steps - 1 - steps)
     by_row = weights[:, None] * model.sensitivity(states).predict(sample.states, 1) * gaps
     labels = clusters(sample)
-    influences = np.column_stack([np.bincount(labels, column) for column in by_row.T])
+    influences: Any = np.column_stack([np.bincount(labels, column) for column in by_row.T])
 
     # The sample stands for the whole stream, in which each step counts by its squared weight.
     fading = options.forgetting**2

@@ -85,7 +85,7 @@ def continuous_actions(actions: NDArray[Any], width: int, name: str) -> Floats:
     actions = actions[:, None].astype(float) if actions.ndim == 1 else actions
     if actions.shape[1] != width:
         raise ValueError(
-            f"{name} has {actions.shape[1]} columns, but the log's continuous actions have {width}; "
-            "if they are discrete, log them as integers"
+            f"{name} has {actions.shape[1]} columns, but the log's continuous actions have "
+            f"{width}; if they are discrete, log them as integers"
         )
     return actions

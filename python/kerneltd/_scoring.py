@@ -33,7 +33,9 @@ def completed_returns(data: Transitions, gamma: float) -> Floats:
     completions = zeros.copy()
     if is_cut.any() and gamma > 0:
         # The less the completions weigh in the returns, the smaller a model will do.
-        weight = native.sum_ahead(gamma * is_cut[:, None], successors, np.full(len(data), gamma))
+        weight = native.sum_ahead(
+            np.where(is_cut, gamma, 0.0)[:, None], successors, np.full(len(data), gamma)
+        )
         budget = 1024 if weight.mean() > 0.5 else 128
         reference = KernelLSTD(gamma, max_centers=budget).partial_fit(data)
         completions[is_cut] = reference.predict(data.next_states[is_cut]).reshape(is_cut.sum(), -1)

@@ -56,7 +56,7 @@ class Support:
         return choices * ~(is_shown & (self.totals >= FEWEST_SHOWINGS))
 
     def _is_far(self, nearby: Floats, actions: Floats) -> Any:
-        """Whether each action is well beyond the spacing of the `(n, neighbours, a)` nearby ones."""
+        """Whether each action is well beyond the spacing of those `nearby`: `(n, count, a)`."""
         units = self.actions.std(axis=0) + 1e-6 * np.abs(self.actions).max(axis=0) + 1e-300
 
         def gaps(points: Floats, others: Floats) -> Floats:

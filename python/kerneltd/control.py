@@ -50,10 +50,8 @@ class KernelLSPI(ActionEstimator):
             # Settings should suit a good policy's values, so a rough model finds one first.
             rough = ActionSystem(inputs, len(labels), given, starting_settings(inputs, given), True)
             policy = iterate(rough, policy, is_shown).policy
-        # Greedy actions seek out wherever the values err upwards. So control avoids the kernels
-        # that extrapolate wildly, and keeps to about three transitions for each weight.
-        most = min(given.max_centers, max(128, len(data) // (3 * len(labels))))
-        given = replace(given, family=given.family or "matern32", max_centers=most)
+        # Greedy actions seek out wherever the values err upwards, so noise costs more than bias.
+        given = replace(given, family=given.family or "matern32", cautious=True)
         settings = choose_action_settings(inputs, given, policy)
         system = ActionSystem(inputs, len(labels), given, settings, reused=True)
         result = iterate(system, policy, is_shown)
@@ -68,7 +66,7 @@ class KernelLSPI(ActionEstimator):
         return self
 
     def act(self, states: ArrayLike) -> NDArray[np.int64]:
-        """The best action in each of `(n, d)` states. Actions absent from the log are never taken."""
+        """The best action in each of `(n, d)` states, among those that the log shows."""
         return self.actions_[self.predict(states).argmax(axis=1)]
 
     @property

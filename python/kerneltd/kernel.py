@@ -126,7 +126,8 @@ class KernelLSTD(KernelEstimator, Mergeable, KernelSettings):
         model = self._require_model()
         data = aligned(data, model, self._columns)
         centers = compressed_centers(model, data, integer("max_centers", max_centers))
-        parameters = self._parameters_of(model) | {"centers": centers, "n_jobs": self.n_jobs}
+        parameters = self._parameters_of(model)
+        parameters.update(centers=centers, n_jobs=self.n_jobs)
         return KernelLSTD(**parameters).fit(data)
 
     @property
@@ -136,7 +137,7 @@ class KernelLSTD(KernelEstimator, Mergeable, KernelSettings):
 
     @property
     def novelty_(self) -> float | None:
-        """The admission distance: in bandwidths if `novelty` is `"auto"`; None for fixed centres."""
+        """The admission distance, in bandwidths if `novelty` is `"auto"`. None if fixed."""
         options = self._require_model().options()
         return None if options.admission == native.Admission.never else float(options.novelty)
 
@@ -192,7 +193,7 @@ class KernelLSTD(KernelEstimator, Mergeable, KernelSettings):
 
     def _options(self, given: Given, data: Transitions) -> Any:
         """The core's options, with its defaults in place of whatever the search will choose."""
-        fields = {"l2": given.l2, "trace_decay": given.trace_decay, "novelty": given.novelty}
+        fields = {name: getattr(given, name) for name in ("l2", "trace_decay", "novelty")}
         if given.centers is not None:
             fields |= {"centers": given.centers, "admission": native.Admission.never}
         return native.KernelOptions(

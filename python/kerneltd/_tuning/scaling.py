@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 
 
 def distinct_rows(states: Floats) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The row where each distinct state first appears, in order, and each row's index into those."""
+    """The row where each distinct state first appears, and each row's index into those."""
     as_bytes = np.ascontiguousarray(states + 0.0).view(f"V{8 * states.shape[1]}")[:, 0]
     _, first_rows, labels = np.unique(as_bytes, return_index=True, return_inverse=True)
     order = np.argsort(first_rows)

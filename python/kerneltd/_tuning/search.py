@@ -25,6 +25,8 @@ LARGEST_VALIDATED = 1300
 #: A matrix of more columns than this costs too much to learn and to apply at each step.
 MOST_METRIC_COLUMNS = 128
 L2_GRID = [10 ** (half / 2) for half in range(-10, 7)]
+#: Caution raises `l2` no further, as a larger one blurs the differences between actions.
+CAUTIOUS_L2 = 0.1
 #: For each family, bandwidths to try as multiples of the learned one; the first is the start.
 WIDTHS = {"matern32": (1.0, 0.25), "matern52": (1.0,), "gaussian": (1.5,)}
 #: When the family is given there is time for more.
@@ -117,13 +119,14 @@ class Search:
         best = self._grow_to_middle(best)
         progress(2)
         # Where every centre is put to use, more centres gain more than a smoother kernel would.
-        if not self._wants_centers(best) or len(self._states) < 5000:
+        if not given.cautious and (len(self._states) < 5000 or not self._wants_centers(best)):
             best = self._try_alternatives(best)
         progress(3)
         geometry = best.trial.geometry
         if given.centers is not None or self._wants_centers(best):
             geometry, best = self._grow_to_final(best)
-        return self._settings(geometry, best.l2, best.trial.trace_decay, best.trial.sharing)
+        l2 = self._largest_fair_l2(best) if given.cautious else best.l2
+        return self._settings(geometry, l2, best.trial.trace_decay, best.trial.sharing)
 
     def _learn_metric(self, geometry: Geometry) -> Candidate:
         count = self._affordable(PILOT_CENTERS)
@@ -163,7 +166,7 @@ class Search:
         l2 = self._climb(trial, best.targets, self._l2s, best.l2, stride=2)[0]
         targets = trial.targets(l2)
         best = Candidate(trial, self._climb(trial, targets, self._l2s, l2)[0], targets)
-        for sharing in (0.99, 0.0) if self._problem.copies > 1 else ():
+        for sharing in (0.99, 0.0) if self._problem.copies > 1 and not self._given.cautious else ():
             best = self._better(best, trial.with_sharing(sharing))
         return best
 
@@ -193,6 +196,14 @@ class Search:
         challenger, gain = self._challenge(best, trial, self._l2s)
         best = challenger if gain > -0.1 else best
         return best.trial.geometry, best
+
+    def _largest_fair_l2(self, best: Candidate) -> float:
+        fair, allowed = best.l2, 1.1 * loss(best.trial.held_out([best.l2])[0], best.targets)
+        for l2 in (l2 for l2 in self._l2s if best.l2 < l2 <= CAUTIOUS_L2):
+            if loss(best.trial.held_out([l2])[0], best.targets) > allowed:
+                break
+            fair = l2
+        return fair
 
     def _settings(
         self, geometry: Geometry, l2: float, trace_decay: float, sharing: float

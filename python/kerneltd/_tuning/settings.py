@@ -22,6 +22,8 @@ class Given:
     ridge: str = "rkhs"
     fit_intercept: bool = True
     threads: int = 1
+    #: Keep to the wide, shared kernel, and take the largest `l2` that validates nearly as well.
+    cautious: bool = False
 
     @property
     def is_complete(self) -> bool:
