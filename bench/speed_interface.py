@@ -1,0 +1,153 @@
+"""Everything else that a user can call from Python."""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+
+import extra_tasks
+import kerneltd as ktd
+import off_policy_tasks
+from speed_kernel import Case
+from timing import duration, peak_megabytes, race, row, table
+
+
+def estimators():
+    headings = "Size", "`update`", "`value`", "Both", "`fit`", "`partial_fit` by 100", "`predict`"
+    table("Each estimator, for each row", "Estimator", *headings)
+    kernel, linear = Case(5000, 1), Case(5000, 1, columns=50)
+    for name, case, build in (
+        ("`KernelLSTD`", kernel, lambda: kernel.model(centers=None, novelty=1.0, ridge="rkhs")),
+        ("`OSKRLSTDL2`", kernel, lambda: ktd.OSKRLSTDL2(0.95, 1.0, 1.0)),
+        ("`OSKRLSTDL1`", kernel, lambda: ktd.OSKRLSTDL1(0.95, 1.0, 1.0, 0.3, 0.1)),
+        ("`LinearLSTD`", linear, lambda: ktd.LinearLSTD(0.95)),
+        ("`SparseLSTD`, nested", linear, lambda: ktd.SparseLSTD(0.95, 5.0, 0, "nested", False)),
+        (
+            "`SparseLSTD`, fixed point",
+            linear,
+            lambda: ktd.SparseLSTD(0.95, 50.0, 0, "fixed_point", False),
+        ),
+    ):
+        fitted = build().fit(case.data)
+        times = race(*calls(case, build, fitted))
+        row(name, len(fitted.coef_), *(duration(seconds / 5000) for seconds in times))
+
+
+def calls(case, build, fitted):
+    pieces = [case.data[first : first + 100] for first in range(0, len(case.data), 100)]
+
+    def updates():
+        model = build()
+        for state, reward, after in zip(case.path, case.rewards, case.path[1:], strict=False):
+            model.update(state, reward, after, False)
+
+    def in_pieces():
+        model = build()
+        for piece in pieces:
+            model.partial_fit(piece)
+        model.predict(case.path[:1])
+
+    return (
+        updates,
+        lambda: [fitted.value(state) for state in case.path],
+        lambda: case.stream(build()),
+        lambda: build().fit(case.data),
+        in_pieces,
+        lambda: fitted.predict(case.path),
+    )
+
+
+def report(name, ours, baseline=None, theirs=None):
+    times = race(ours, *[theirs] * bool(theirs))
+    other = f"{duration(times[1])}: {baseline}" if theirs else ""
+    row(name, duration(times[0]), f"{peak_megabytes(ours):.0f} MB", other)
+
+
+def whole_calls():
+    table("On 20,000 MountainCar transitions", "Call", "Time", "Memory", "Beside")
+    data = extra_tasks.as_transitions(extra_tasks.make("mountaincar", 0), with_actions=True)
+    policy, starts = off_policy_tasks.mountaincar_policy, data.states[:100]
+    model, evaluator, controller = ktd.KernelLSTD(0.99), ktd.KernelLSTDQ(0.99), ktd.KernelLSPI(0.99)
+    report("`KernelLSTD.fit`, automatic", lambda: model.fit(data))
+    report("The same on two threads", lambda: ktd.KernelLSTD(0.99, n_jobs=2).fit(data))
+    longer = ktd.Transitions.concatenate([data] * 10)
+    report("The same on ten times the rows, one thread", lambda: ktd.KernelLSTD(0.99).fit(longer))
+    report("`compress` to 150 centres", lambda: model.compress(data, 150))
+    report("`policy_value`", lambda: model.policy_value(starts))
+    report("`summary`", model.summary)
+    report("`coverage` of 1,000 states", lambda: model.coverage(data.states[:1000]))
+    report("`KernelLSTDQ.fit`", lambda: evaluator.fit(data, policy))
+    report("`KernelLSTDQ.policy_value`", lambda: evaluator.policy_value(starts, policy))
+    report("`KernelLSPI.fit`", lambda: controller.fit(data))
+    report("`act` on one state", lambda: controller.act(starts[:1]))
+    report("`act` on 20,000", lambda: controller.act(data.states))
+    with tempfile.TemporaryDirectory() as folder:
+        path, plain = Path(folder, "model.ktd"), Path(folder, "plain.npz")
+        model.save(path)
+        numbers = np.random.default_rng(0).random(path.stat().st_size // 8)
+        name = f"`save`, {path.stat().st_size / 1e6:.0f} MB"
+        report(
+            name, lambda: model.save(path), "`np.savez`, unsynced", lambda: np.savez(plain, numbers)
+        )
+        report("`load`", lambda: ktd.load(path), "`np.load`", lambda: np.load(plain)["arr_0"])
+    report("Pickle and unpickle", lambda: pickle.loads(pickle.dumps(model)))
+
+
+def data_in():
+    table("Getting data in", "Call", "Time", "Memory", "Beside")
+    for rows, dtype in ((100, np.float64), (10**7, np.float64), (10**7, np.float32)):
+        path, rewards = np.ones((rows + 1, 4), dtype), np.ones(rows, dtype)
+        arrays = path[:-1], rewards, path[1:]
+        report(
+            f"`Transitions`, {rows:,} rows of {dtype.__name__}",
+            lambda arrays=arrays: ktd.Transitions(*arrays, terminated=False),
+            "`np.isfinite` alone",
+            lambda arrays=arrays: [np.isfinite(array).all() for array in arrays],
+        )
+    readings = np.random.default_rng(0).random((10**6, 5))
+    frame = pd.DataFrame(readings, columns=list("abcdr")).assign(episode=np.arange(10**6) // 100)
+    report(
+        "`from_frame`, a million rows",
+        lambda: ktd.Transitions.from_frame(frame, list("abcd"), "r", False, episode="episode"),
+        "pandas `groupby` and `shift`",
+        lambda: frame.join(frame.groupby("episode")[list("abcd")].shift(-1), rsuffix="2").dropna(),
+    )
+    report(
+        "`from_series`, a million rows",
+        lambda: ktd.Transitions.from_series(readings, readings[:, 0]),
+    )
+    flags = np.zeros(100, bool)
+    episodes = [dict(observations=readings[:101], rewards=flags, terminations=flags)] * 1000
+    report("`from_episodes`, 1,000 of 100 steps", lambda: ktd.Transitions.from_episodes(episodes))
+
+    env = gym.make("CartPole-v1")
+
+    def policy(states):
+        return (states[:, 2] > 0).astype(int)
+
+    def bare_loop():
+        state, _ = env.reset(seed=0)
+        for _ in range(10_000):
+            state, _, terminated, truncated, _ = env.step(policy(state[None])[0])
+            state = env.reset()[0] if terminated or truncated else state
+
+    def fresh(code):
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+
+    report(
+        "`collect`, 10,000 steps",
+        lambda: ktd.collect(env, policy, 10_000, 0),
+        "keeping nothing",
+        bare_loop,
+    )
+    report(
+        "`import kerneltd`",
+        fresh("import kerneltd"),
+        "`import sklearn.base`",
+        fresh("import sklearn.base"),
+    )
