@@ -38,14 +38,25 @@ def test_stopping_twice_equals_never_stopping(make_learner, route, tmp_path):
     assert model.n_transitions_ == 240
 
 
-@pytest.mark.parametrize("kind", ["linear", "kernel", "l2", "l1"])
+@pytest.mark.parametrize("kind", ["linear", "kernel", "l2", "l1", "nested", "fixed_point", "cold"])
 def test_version_1_files_load_and_carry_on(kind):
     log, (now, later) = np.loadtxt(FIXTURES / "log.txt"), np.loadtxt(FIXTURES / f"{kind}.txt").T
     model = ktd.load(FIXTURES / f"{kind}.ktd")
     assert_agree(model.predict(log[:, :2]), now)
+    if kind == "cold":
+        assert model.searching_
+        model.freeze()
     for row in log:
         model.update(row[:2], row[2], row[3:5], *row[5:])
     assert_agree(model.predict(log[:, :2]), later)
+
+
+def test_version_1_action_values_load():
+    states = np.loadtxt(FIXTURES / "log.txt")[:, :2]
+    values, policy = ktd.load(FIXTURES / "lstdq.ktd"), ktd.load(FIXTURES / "lspi.ktd")
+    assert type(values) is ktd.KernelLSTDQ
+    assert_agree(values.predict(states), np.loadtxt(FIXTURES / "lstdq.txt"))
+    assert policy.act(states).tolist() == np.loadtxt(FIXTURES / "lspi.txt").tolist()
 
 
 def test_an_export_is_small_and_predicts_alike(tmp_path):
@@ -57,7 +68,7 @@ def test_an_export_is_small_and_predicts_alike(tmp_path):
     assert_agree(ktd.load(FIXTURES / "predictor.ktd").predict(states), expected[:, 0])
 
 
-@pytest.mark.parametrize("kind", ["linear", "kernel", "l2", "l1", "predictor"])
+@pytest.mark.parametrize("kind", ["linear", "kernel", "l2", "l1", "nested", "predictor"])
 def test_every_truncation_and_changed_byte_is_refused(kind, tmp_path):
     whole, path = (FIXTURES / f"{kind}.ktd").read_bytes(), tmp_path / "damaged.ktd"
     with path.open("wb", buffering=0) as file:

@@ -12,7 +12,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures/v1"
 
 def main():
     states = np.loadtxt(FIXTURES / "log.txt")[:, :2]
-    for kind in ("linear", "kernel", "l2", "l1"):
+    for kind in ("linear", "kernel", "l2", "l1", "nested", "fixed_point", "cold"):
         expected = np.loadtxt(FIXTURES / f"{kind}.txt")[:, 1]
         assert_allclose(ktd.load(f"continued/{kind}.ktd").predict(states), expected, atol=1e-9)
     built = sorted(Path("built").glob("*.ktd"))

@@ -18,6 +18,8 @@ bool cheap_to_reserve(const KernelLearner& learner) {
   return std::max({options.max_centers, options.window, options.sample_rows / 8}) <= 64;
 }
 
+bool cheap_to_reserve(const SparseLstd& learner) { return learner.options().sample_rows <= 512; }
+
 /// A crafted file may hold numbers that overflow, so only memory safety is demanded of its use.
 template <class Loaded>
 void use(Loaded& model) {
@@ -25,14 +27,14 @@ void use(Loaded& model) {
   const TransitionsView log = owner;
   Vector values(model.signals());
   model.values(log[0].state, values);
-  if constexpr (std::is_base_of_v<TdLearner, Loaded>) {
+  if constexpr (std::is_base_of_v<Learner, Loaded>) {
     model.freeze();
     update_each(model, log.slice(0, 4));
     model.values(log[3].next_state, values);
     model.partial_fit(log.slice(4, 30));
-    model.condition();
+    if constexpr (std::is_base_of_v<TdLearner, Loaded>) model.condition();
     model.sample();
-    if constexpr (std::is_base_of_v<KernelLearner, Loaded>) {
+    if constexpr (std::is_base_of_v<KernelLearner, Loaded> || std::is_same_v<SparseLstd, Loaded>) {
       if (cheap_to_reserve(model)) model.reserve();
     }
     update_each(model, log.slice(30, 32));

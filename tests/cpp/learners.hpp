@@ -106,6 +106,23 @@ void for_each_learner(Index max_centers, const Visitor& visit) {
     l1.prune_threshold = 0.02;
     visit("l1" + suffix, OskrlstdL1(l1));
   }
+
+  for (const SparseMethod method : {SparseMethod::Nested, SparseMethod::FixedPoint}) {
+    const std::string name = method == SparseMethod::Nested ? "nested" : "fixed_point";
+    SparseLstd::Options sparse;
+    sparse.columns = 2;
+    sparse.gamma = 0.9;
+    sparse.l1 = 0.1;
+    sparse.method = method;
+    visit(name, SparseLstd(sparse));
+    sparse.signals = 3;
+    sparse.signal_l1 = {0.01, 1, 10};
+    sparse.l2 = 0.1;
+    sparse.refit = true;
+    sparse.standardize = sparse.fit_intercept = false;
+    sparse.sample_rows = 256;
+    visit(name + "_refit", SparseLstd(sparse));
+  }
 }
 
 /// Loads `bytes` as the kind that their header names, and calls `visit(model)`.
@@ -120,6 +137,8 @@ void with_loaded(std::string_view bytes, const Visitor& visit) {
       return visit(OskrlstdL2::from_bytes(bytes));
     case ModelKind::OskrlstdL1:
       return visit(OskrlstdL1::from_bytes(bytes));
+    case ModelKind::SparseLstd:
+      return visit(SparseLstd::from_bytes(bytes));
     default:
       return visit(Predictor::from_bytes(bytes));
   }

@@ -36,11 +36,13 @@ TEST_CASE("a file from Python carries on as it would have there") {
   const auto folder = std::filesystem::path(KERNELTD_FIXTURES) / "v1";
   const RowMatrix log = read_table(folder / "log.txt", 8);
   std::filesystem::create_directory("continued");
-  for (const std::string kind : {"linear", "kernel", "l2", "l1"}) {
+  for (const std::string kind : {"linear", "kernel", "l2", "l1", "nested", "fixed_point", "cold"}) {
     const Matrix expected = read_table(folder / (kind + ".txt"), 2);
     with_loaded(model_file::read(folder / (kind + ".ktd")), [&](auto model) {
       CHECK(model.predict(log.leftCols(2)).isApprox(expected.col(0), 1e-10));
       if constexpr (std::is_base_of_v<Learner, decltype(model)>) {
+        CHECK((model.next_search() > 0) == (kind == "cold"));
+        model.freeze();
         for (Index t = 0; t < log.rows(); ++t) {
           const Vector row = log.row(t);
           model.update(row.head(2), row[2], row.segment(3, 2), outcome_of(row[5], row[6]),
@@ -52,6 +54,34 @@ TEST_CASE("a file from Python carries on as it would have there") {
     });
   }
   CHECK_THROWS_AS(KernelLstd::load(folder / "predictor.ktd"), FormatError);
+}
+
+TEST_CASE("action values from Python give the same values and actions") {
+  const auto folder = std::filesystem::path(KERNELTD_FIXTURES) / "v1";
+  const RowMatrix states = read_table(folder / "log.txt", 8).leftCols(2);
+  const Predictor values = Predictor::load(folder / "lstdq.ktd");
+  CHECK(values.predict(states).isApprox(read_table(folder / "lstdq.txt", 2), 1e-10));
+
+  const Predictor policy = Predictor::load(folder / "lspi.ktd");
+  const Vector actions = read_table(folder / "lspi.txt", 1);
+  REQUIRE(actions.minCoeff() < actions.maxCoeff());
+  for (Index t = 0; t < states.rows(); ++t) {
+    CHECK(policy.act(states.row(t).transpose()) == std::int64_t(actions[t]));
+  }
+  CHECK_THROWS_AS(Predictor::load(folder / "predictor.ktd").act(Eigen::Vector2d(0, 0)),
+                  std::invalid_argument);
+}
+
+TEST_CASE("the nested solver soft-thresholds a diagonal problem") {
+  // With C = 4 I and A = 2 I, the Lasso's Gram matrix is I and its linear term is b / 2.
+  const Matrix identity = Matrix::Identity(3, 3);
+  NestedLasso solver(3);
+  solver.assign(4 * identity, 2 * identity, Eigen::Vector3d(6, -1, -4));
+  Penalty penalty(3);
+  penalty.l1 = 1;
+  CHECK(solver.solve(penalty).converged);
+  CHECK(solver.weights().isApprox(Eigen::Vector3d(2, 0, -1), 1e-7));
+  CHECK(solver.weights()[1] == 0);
 }
 
 TEST_CASE("a loaded cold stream refuses to learn until it is frozen") {
