@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from . import core
+from . import core, distributed, plots
 from ._loading import load
 from ._native import native
 from .collection import collect
@@ -38,6 +38,8 @@ __all__ = [
     "UnsupportedActionWarning",
     "collect",
     "core",
+    "distributed",
     "get_include",
     "load",
+    "plots",
 ]

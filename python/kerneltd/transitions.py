@@ -276,6 +276,11 @@ class Transitions:
     def __len__(self) -> int:
         return len(self.states)
 
+    def __sizeof__(self) -> int:
+        # Dask reads this to decide what to move between workers and what to spill.
+        arrays = (vars(self)[field] for field in _ROW_FIELDS)
+        return super().__sizeof__() + sum(array.nbytes for array in arrays if array is not None)
+
     def __getitem__(self, rows: Any) -> Transitions:
         if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:
             rows = rows[0]
