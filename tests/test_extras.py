@@ -1,0 +1,35 @@
+"""Optional dependencies are imported only on use, and named when they are missing."""
+
+import importlib
+import subprocess
+import sys
+
+import pytest
+
+import kerneltd as ktd
+from streams import kernel_lstd, walks
+
+
+def test_a_bare_import_reaches_the_modules_and_loads_no_extra():
+    script = """if True:
+        import sys, kerneltd
+        kerneltd.plots.value_function, kerneltd.distributed.fit
+        print(*sorted({"matplotlib", "dask", "distributed", "gymnasium"} & set(sys.modules)))"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
+@pytest.mark.parametrize(
+    ("package", "extra", "use"),
+    [
+        ("matplotlib", "plot", lambda: ktd.plots.value_function(kernel_lstd().fit(walks(9)))),
+        ("matplotlib", "plot", lambda: ktd.plots.dictionary_curve(kernel_lstd(), walks(9))),
+        ("dask", "dask", lambda: ktd.distributed.fit(kernel_lstd(), [walks(9)])),
+        ("dask", "dask", lambda: ktd.distributed.from_frame(None)),
+        ("gymnasium", "gym", lambda: importlib.import_module("kerneltd.wrappers")),
+    ],
+)
+def test_a_missing_extra_is_named_with_its_install_command(package, extra, use, monkeypatch):
+    monkeypatch.setitem(sys.modules, package, None)
+    monkeypatch.delitem(sys.modules, "kerneltd.wrappers", raising=False)
+    with pytest.raises(ImportError, match=rf'needs {package}.*pip install "\.\[{extra}\]"'):
+        use()
