@@ -91,16 +91,18 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     bytes.resize(size - kChecksumSize);
     model_file::seal(bytes, header.kind);
   }
-  bool loaded = false;
+  bool may_refuse = true;
   try {
     with_loaded(bytes, [&](auto model) {
-      loaded = true;
+      may_refuse = false;
       const std::string saved = model.to_bytes();
       if (decltype(model)::from_bytes(saved).to_bytes() != saved) std::abort();
+      // Only a solve can tell that a sparse model's sums are ones that no data could give.
+      may_refuse = std::is_same_v<decltype(model), SparseLstd>;
       use(model);
     });
   } catch (const std::invalid_argument&) {
-    if (loaded) throw;
+    if (!may_refuse) throw;
   }
   return 0;
 }
