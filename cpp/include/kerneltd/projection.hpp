@@ -108,6 +108,7 @@ class Projection {
 
   double jitter_for(double square) const {
     if (!(square > 0)) return kSmallestJitter;
+    if (std::isinf(square)) return square;  // Its exponent would overflow an int below.
     const int next_even_exponent = (std::ilogb(square) | 1) + 1;
     return std::max(kSmallestJitter, std::ldexp(relative_jitter_, next_even_exponent));
   }
