@@ -112,13 +112,13 @@ class Estimator(ValueFunction):
 
     def __setattr__(self, name: str, value: Any) -> None:
         # The model keeps the settings that it was built with, so it must not go on under new ones.
-        is_setting = self._model is not None and name != "n_jobs" and not name.startswith("_")
-        if is_setting and name in self._get_param_names():
+        is_live = self._model is not None and name[0] != "_" and name != "n_jobs"
+        if is_live and name in self._get_param_names():
             built_with = self._notes.setdefault("built_with", {})
             if np.array_equal(built_with.setdefault(name, getattr(self, name)), value):
                 del built_with[name]
             self._choose_update_path()
-        super().__setattr__(name, value)
+        object.__setattr__(self, name, value)
 
     def _start(self, data: Transitions, final: bool) -> tuple[Any, dict[str, Any]]:
         """A model that has learned nothing yet, with settings that suit `data`, and its notes.

@@ -60,20 +60,30 @@ class ActionStatistics {
   void set_policy(const RowMatrixView& policy, const Execution& execution = {}) {
     require_size("policy", policy.rows(), data_.rows, "rows");
     require_rows("policy", policy, count_);
+    // What all actions gain or lose alike, as under epsilon-greedy, takes one product for all.
+    RowMatrix changes = policy - policy_;
+    const Vector common =
+        changes.rowwise().minCoeff().cwiseMax(0) + changes.rowwise().maxCoeff().cwiseMin(0);
+    changes.colwise() -= common;
     for_each_action(execution, [&](Index action, Multiplier& multiplier, auto&& advance) {
-      for (Index next = 0; next < count_; ++next) {
-        const auto change = [&](Index row) { return policy(row, next) - policy_(row, next); };
+      const auto add = [&](MatrixRef block, const Vector& chances) {
         for_each_block(
             [&](Index row) {
-              return actions_[row] == action && !data_.terminated[row] && change(row) != 0;
+              return actions_[row] == action && !data_.terminated[row] && chances[row] != 0;
             },
             [&](const std::vector<Index>& rows) {
               Matrix after = features(rows, Side::Next);
-              for (Index j = 0; j < after.cols(); ++j) after.col(j) *= -gamma_ * change(rows[j]);
-              multiplier.add_product(sums_.block(action * size_, next * size_, size_, size_),
-                                     features(rows, Side::Now), after);
+              for (Index j = 0; j < after.cols(); ++j) after.col(j) *= -gamma_ * chances[rows[j]];
+              multiplier.add_product(block, features(rows, Side::Now), after);
               advance(0);
             });
+      };
+      Matrix shared = Matrix::Zero(size_, size_);
+      add(shared, common);
+      for (Index next = 0; next < count_; ++next) {
+        auto block = sums_.block(action * size_, next * size_, size_, size_);
+        block += shared;
+        add(block, changes.col(next));
       }
     });
     policy_ = policy;

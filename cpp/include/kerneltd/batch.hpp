@@ -69,17 +69,20 @@ class Batch {
     Multiplier multiplier;
   };
 
-  Transition at(Index position) const { return data_[order_[position]]; }
+  EIGEN_ALWAYS_INLINE Transition at(Index position) const { return data_[order_[position]]; }
 
   bool starts_stream(Index position) const {
     return position == 0 || position == data_.rows ||
-           at(position).stream != at(position - 1).stream;
+           (data_.streams &&
+            data_.streams[order_[position]] != data_.streams[order_[position - 1]]);
   }
 
   bool continues(Index position) const {
     if (starts_stream(position)) return false;
     const Transition before = at(position - 1);
-    return before.outcome == Outcome::Continued && before.next_state == at(position).state;
+    const double* end = before.next_state.data();
+    return before.outcome == Outcome::Continued &&
+           std::equal(end, end + data_.columns, at(position).state.data());
   }
 
   template <class Advance>
@@ -91,6 +94,7 @@ class Batch {
     part.sums.setZero(size, size + data_.signals);
     part.states.resize(data_.columns, 2 * block);
     part.features.resize(round_up(size, 8), 2 * block);
+    part.features.bottomRows(part.features.rows() - size).setZero();
     part.traces.resize(round_up(size, 8), block);
     part.targets.resize(round_up(size + data_.signals, 8), block);
     part.trace.setZero(size);
@@ -128,19 +132,21 @@ class Batch {
     for (Index position = begin; position < end; ++position) {
       const Transition transition = at(position);
       const Index j = position - begin, column = part.state_columns[j];
-      const auto now = part.features.col(column).head(size);
-      if (transition.bootstraps()) {
-        part.targets.col(j).head(size) = now - gamma_ * part.features.col(column + 1).head(size);
-      } else {
-        part.targets.col(j).head(size) = now;
+      // Whole columns, padding included, spare small models the ragged ends of each loop.
+      const Index padded = part.features.rows();
+      const double discount = transition.bootstraps() ? gamma_ : 0;
+      const double* now = &part.features(0, column);
+      const double* next = transition.bootstraps() ? now + padded : now;
+      double *trace = &part.traces(0, j), *target = &part.targets(0, j);
+      for (Index i = 0; i < padded; i += simd::kLanes) {
+        const simd::Packet features = simd::load(now + i);
+        simd::store(trace + i, features);
+        simd::store(target + i, simd::fma(simd::load(next + i), simd::splat(-discount), features));
       }
-      part.targets.col(j).segment(size, data_.signals) = transition.rewards;
-      if (traces_.decay() == 0) {
-        part.traces.col(j).head(size) = now;
-      } else {
-        advance_trace(part, position, now);
-        part.traces.col(j).head(size) = part.trace;
-      }
+      for (Index s = 0; s < data_.signals; ++s) target[size + s] = transition.rewards[s];
+      if (traces_.decay() == 0) continue;
+      advance_trace(part, position, part.features.col(column).head(size));
+      part.traces.col(j).head(size) = part.trace;
     }
   }
 

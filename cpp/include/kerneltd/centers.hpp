@@ -29,7 +29,7 @@ class Centers {
 
   void reserve(Index capacity) {
     for (Matrix* rows : {&points_, &scaled_}) {
-      enlarge(*rows, round_up(capacity, 4 * simd::kLanes) + simd::kLanes, columns());
+      enlarge(*rows, round_up(capacity, 8 * simd::kLanes) + simd::kLanes, columns());
     }
   }
 
@@ -81,21 +81,28 @@ class Centers {
   void predict(const Matrix& coefficients, const MatrixView& states, MatrixRef out,
                const Execution& execution) const {
     const Index signals = coefficients.cols();
-    const Index block = signals > 1 ? 128 : std::clamp<Index>(4096 / (size_ + 1) / 4 * 4, 8, 128);
+    // A matrix product repays its packing only with many signals; until then blocks stay in L1.
+    const bool few = signals <= 16;
+    const Index block = few ? std::clamp<Index>(3072 / (size_ + 1) / 8 * 8, 8, 128) : 128;
+    const auto weights = coefficients.bottomRows(size_);
+    const auto predict_slice = [&](Index, Index begin, Index end, const auto& advance) {
+      Matrix features(size_, std::min(block, end - begin)), values(features.cols(), signals);
+      for (Index first = begin; first < end; first += block) {
+        const Index count = std::min(block, end - first);
+        features_of_many(states.middleCols(first, count), features.leftCols(count));
+        const auto rows = features.leftCols(count).transpose();
+        for (Index s = 0; few && s < signals; ++s) {
+          values.col(s).head(count).noalias() = rows * weights.col(s);
+        }
+        if (!few) values.topRows(count).noalias() = rows * weights;
+        out.middleCols(first, count) =
+            (values.topRows(count).rowwise() + coefficients.row(0)).transpose();
+        advance(count);
+      }
+    };
     const double work = double(size_) * double(20 + columns() + signals);
     for_each_slice(states.cols(), useful_threads(execution, states.cols(), work), execution,
-                   [&](Index, Index begin, Index end, const auto& advance) {
-                     Matrix features(size_, std::min(block, end - begin));
-                     for (Index first = begin; first < end; first += block) {
-                       const Index count = std::min(block, end - first);
-                       features_of_many(states.middleCols(first, count), features.leftCols(count));
-                       auto values = out.middleCols(first, count);
-                       values.colwise() = coefficients.row(0).transpose();
-                       values.noalias() +=
-                           coefficients.bottomRows(size_).transpose() * features.leftCols(count);
-                       advance(count);
-                     }
-                   });
+                   predict_slice);
   }
 
  private:
@@ -120,35 +127,43 @@ class Centers {
     }
   }
 
-  /// Four packets at a time: of four states and the same centres, or of one state and more centres.
+  /// Eight packets at a time: two each for four states, or all for one.
   /// Differences are taken directly, as |x|^2 + |c|^2 - 2 x'c cancels far from the origin.
   template <Output What, KernelFamily Family, int States>
   static void fill_tiles(const Matrix& centers, const MatrixView& states, MatrixRef& out,
                          Index first_state) {
     using namespace simd;
-    constexpr int kPackets = 4 / States;
+    constexpr int kPackets = 8 / States;
     const Index rows = out.rows(), columns = states.rows(), center_stride = centers.rows();
     const Index state_stride = states.outerStride(), out_stride = out.outerStride();
     const double* state = states.data() + first_state * state_stride;
     const double* center = centers.data();
     double* result = out.data() + first_state * out_stride;
     for (Index top = 0; top < rows; top += kPackets * kLanes) {
-      Packet tile[4] = {splat(0), splat(0), splat(0), splat(0)};
+      // Packet t is of state t % States, and of the (t / States)-th run of centres from the top.
+      Packet halves[2][4];
+      KERNELTD_UNROLL
+      for (int t = 0; t < 8; ++t) halves[t / 4][t % 4] = splat(0);
       for (Index c = 0; c < columns; ++c) {
         KERNELTD_UNROLL
-        for (int t = 0; t < 4; ++t) {
-          const Packet gap = sub(load(center + c * center_stride + top + t % kPackets * kLanes),
-                                 splat(state[t / kPackets * state_stride + c]));
-          tile[t] = fma(gap, gap, tile[t]);
+        for (int t = 0; t < 8; ++t) {
+          const Packet gap = sub(load(center + c * center_stride + top + t / States * kLanes),
+                                 splat(state[t % States * state_stride + c]));
+          halves[t / 4][t % 4] = fma(gap, gap, halves[t / 4][t % 4]);
         }
       }
-      if constexpr (What != Output::SquaredDistance) {
-        apply_profile<Family, What == Output::Slope>(tile);
-      }
       KERNELTD_UNROLL
-      for (int t = 0; t < 4; ++t) {
-        const Index row = top + t % kPackets * kLanes;
-        if (row < rows) store(result + t / kPackets * out_stride + row, tile[t], rows - row);
+      for (int half = 0; half < 2; ++half) {
+        if (top + 4 * half / States * kLanes >= rows) break;
+        if constexpr (What != Output::SquaredDistance) {
+          apply_profile<Family, What == Output::Slope>(halves[half]);
+        }
+        KERNELTD_UNROLL
+        for (int t = 4 * half; t < 4 * half + 4; ++t) {
+          const Index row = top + t / States * kLanes;
+          if (row >= rows) continue;
+          store(result + t % States * out_stride + row, halves[half][t % 4], rows - row);
+        }
       }
     }
   }

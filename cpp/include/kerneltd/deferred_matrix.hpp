@@ -75,9 +75,8 @@ class DeferredMatrix {
 
   /// out = matrix x
   void multiply(const VectorView& x, VectorRef out) const {
-    out.noalias() = base_.topLeftCorner(size_, size_) * x;
-    for (Index h = 0; h < held_; ++h) out += right(h).dot(x) * left(h);
-    out *= scale_;
+    out.noalias() = scale_ * (base_.topLeftCorner(size_, size_) * x);
+    add_held(left_, right_, x, out);
   }
 
   /// forward = matrix x and backward = matrix' y, in one sweep.
@@ -95,10 +94,8 @@ class DeferredMatrix {
     }
     forward = scale_ * sweep_.col(2).head(size_);
     backward = scale_ * sweep_.col(3).head(size_);
-    for (Index h = 0; h < held_; ++h) {
-      forward += scale_ * right(h).dot(x) * left(h);
-      backward += scale_ * left(h).dot(y) * right(h);
-    }
+    add_held(left_, right_, x, forward);
+    add_held(right_, left_, y, backward);
   }
 
   void set_column(Index j, const VectorView& entries) {
@@ -149,10 +146,20 @@ class DeferredMatrix {
   static constexpr Index kHeld = 32;
   static constexpr Index kPadding = 8;
   /// Past this size, writing the matrix back at every sweep costs more than holding updates.
-  static constexpr Index kLargestFused = 400;
+  static constexpr Index kLargestFused = 300;
 
   VectorView left(Index h) const { return left_.col(h).head(size_); }
   VectorView right(Index h) const { return right_.col(h).head(size_); }
+
+  /// out += scale outer inner' x, over the held columns.
+  void add_held(const Matrix& outer, const Matrix& inner, const VectorView& x,
+                VectorRef out) const {
+    if (held_ == 0) return;
+    Eigen::Matrix<double, Eigen::Dynamic, 1, 0, kHeld> factors(held_);
+    factors.noalias() = inner.topLeftCorner(size_, held_).transpose() * x;
+    factors *= scale_;
+    out.noalias() += outer.topLeftCorner(size_, held_) * factors;
+  }
 
   void flush() {
     const Index padded = round_up(size_, 4), held = std::exchange(held_, 0);

@@ -33,7 +33,7 @@ struct TransitionsView {
   const std::uint8_t* truncated = nullptr;   ///< rows
   const std::int64_t* streams = nullptr;     ///< rows, or null for stream 0
 
-  Transition operator[](Index row) const {
+  EIGEN_ALWAYS_INLINE Transition operator[](Index row) const {
     return {{states + row * columns, columns},
             {rewards + row * signals, signals},
             {next_states + row * columns, columns},

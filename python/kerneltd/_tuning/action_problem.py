@@ -5,7 +5,7 @@ import numpy as np
 from .._native import native
 from ..transitions import Transitions
 from .geometry import Geometry
-from .problem import EVERY_ROW, StateValues
+from .problem import StateValues
 from .scaling import Floats
 
 
@@ -51,19 +51,17 @@ class ActionValues(StateValues):
     def penalty(self, geometry: Geometry, ridge: str, sharing: float) -> Floats:
         return action_penalty(geometry, self.copies, sharing)
 
-    def values(self, geometry: Geometry, weights: Floats, rows: slice) -> Floats:
-        table = self._table(geometry, weights, self.data.states[rows])
-        return table[np.arange(len(table)), self.actions[rows]]
-
-    def next_values(self, geometry: Geometry, weights: Floats, rows: slice) -> Floats:
-        table = self._table(geometry, weights, self.data.next_states[rows])
-        return np.einsum("ra,ram->rm", self.policy[rows], table)
-
     def regression(self, geometry: Geometry, weights: Floats) -> tuple[Floats, Floats]:
         gaps = super().regression(geometry, weights)[1]
-        return self._table(geometry, weights, self.data.states[EVERY_ROW])[:, :, 0] + gaps, gaps
+        return self._table(geometry, weights, self.data.states)[:, :, 0] + gaps, gaps
 
     def _table(self, geometry: Geometry, weights: Floats, states: Floats) -> Floats:
         """`(rows, actions, columns of weights)`"""
         values = geometry.values(by_action(weights, self.copies), states)
-        return values.reshape(len(states), self.copies, -1)
+        return values.reshape(len(states), self.copies, weights.shape[1])
+
+    def _taken(self, table: Floats, fold: slice) -> Floats:
+        return table[np.arange(len(table)), self.actions[fold]]
+
+    def _expected(self, table: Floats, fold: slice) -> Floats:
+        return np.einsum("ra,ram->rm", self.policy[fold], table)

@@ -9,7 +9,7 @@ from .._native import native
 from .geometry import Geometry
 from .scaling import Floats
 
-STEPS, STEP_ROWS, STEP_LENGTH = 10, 3000, 0.5
+STEPS, STEP_ROWS, STEP_LENGTH = 8, 3000, 0.6
 
 
 def learn_metric(

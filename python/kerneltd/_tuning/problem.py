@@ -13,7 +13,6 @@ from .geometry import Geometry
 from .scaling import Floats
 
 FOLDS = 4
-EVERY_ROW = slice(None)
 
 
 def pieces(data: Transitions, longest: int) -> NDArray[np.int64]:
@@ -58,12 +57,18 @@ class StateValues:
     def penalty(self, geometry: Geometry, ridge: str, sharing: float) -> Floats:
         return geometry.penalty(ridge)
 
-    def values(self, geometry: Geometry, weights: Floats, rows: slice) -> Floats:
+    def values(self, geometry: Geometry, weights: Floats, fold: slice) -> Floats:
         """What each column of `weights` predicts for the return of each row."""
-        return geometry.values(weights, self.data.states[rows])
+        return self._taken(self._table(geometry, weights, self.data.states[fold]), fold)
 
-    def next_values(self, geometry: Geometry, weights: Floats, rows: slice) -> Floats:
-        return geometry.values(weights, self.data.next_states[rows])
+    def values_and_next(
+        self, geometry: Geometry, weights: Floats, fold: slice
+    ) -> tuple[Floats, Floats]:
+        now = self._table(geometry, weights, self.data.states[fold])
+        successors = self.successors[fold]
+        after, is_last = now[np.maximum(successors - fold.start, 0)], successors < 0
+        after[is_last] = self._table(geometry, weights, self.data.next_states[fold][is_last])
+        return self._taken(now, fold), self._expected(after, fold)
 
     def shortfalls(self, values: Floats, next_values: Floats, trace_decay: float) -> Floats:
         """Each row's λ-return less its value."""
@@ -78,9 +83,19 @@ class StateValues:
 
     def regression(self, geometry: Geometry, weights: Floats) -> tuple[Floats, Floats]:
         """Targets that a function of the state should fit, and how far off `weights` are."""
-        values = self.values(geometry, weights, EVERY_ROW)
-        gaps = self.shortfalls(values, self.next_values(geometry, weights, EVERY_ROW), 0.9)
+        values, next_values = self.values_and_next(geometry, weights, slice(0, None))
+        gaps = self.shortfalls(values, next_values, 0.9)
         return values + gaps, gaps
+
+    def _table(self, geometry: Geometry, weights: Floats, states: Floats) -> Floats:
+        """All that `weights` say of each state, for `_taken` and `_expected` to pick from."""
+        return geometry.values(weights, states)
+
+    def _taken(self, table: Floats, fold: slice) -> Floats:
+        return table
+
+    def _expected(self, table: Floats, fold: slice) -> Floats:
+        return table
 
 
 def shortfalls(

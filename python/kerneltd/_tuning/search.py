@@ -21,7 +21,7 @@ from .trial import Map, Trial, loss
 #: Centres while learning the metric, while comparing kernels, and at most in the end.
 PILOT_CENTERS, MIDDLE_CENTERS, FINAL_CENTERS = 128, 224, 600
 #: A larger system is not cross-validated, and takes the settings of a smaller one.
-LARGEST_VALIDATED = 1300
+LARGEST_VALIDATED = 700
 #: A matrix of more columns than this costs too much to learn and to apply at each step.
 MOST_METRIC_COLUMNS = 128
 L2_GRID = [10 ** (half / 2) for half in range(-10, 7)]

@@ -94,8 +94,8 @@ class Trial:
         )
 
         def evaluate(index: int) -> tuple[Floats, Floats]:
-            arguments = self.geometry, weights[index] + corrections[index], problem.folds[index]
-            return problem.values(*arguments), problem.next_values(*arguments)
+            corrected = weights[index] + corrections[index]
+            return problem.values_and_next(self.geometry, corrected, problem.folds[index])
 
         now, after = map(np.vstack, zip(*self._map(evaluate, range(len(weights))), strict=True))
         return now + problem.shortfalls(now, after, 0.99)
