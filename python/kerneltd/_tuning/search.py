@@ -286,11 +286,16 @@ class Search:
     def _climb(
         trial: Trial, targets: Floats, l2s: list[float], start: float, stride: int = 1
     ) -> tuple[float, float]:
-        """The nearest local best along `l2s`, and its loss. Rounding never counts as a gain."""
+        """The nearest local best along `l2s`, and its loss.
+
+        A step down must gain more than a step up, since a small ridge is the riskier on new data.
+        """
         here = int(np.abs(np.subtract(l2s, start)).argmin())
         while True:
             near = [i for i in (here, here + stride, here - stride) if 0 <= i < len(l2s)]
             losses = [loss(values, targets) for values in trial.held_out([l2s[i] for i in near])]
-            if min(losses) > losses[0] * (1 - 1e-5):
+            handicaps = [1 + 1e-5 * (i > here) + 2e-3 * (i < here) for i in near]
+            step = near[int(np.multiply(losses, handicaps).argmin())]
+            if step == here:
                 return l2s[here], losses[0]
-            here = near[int(np.argmin(losses))]
+            here = step
