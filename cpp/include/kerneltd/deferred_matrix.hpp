@@ -86,7 +86,7 @@ class DeferredMatrix {
     sweep_.col(0).head(size_) = x;
     sweep_.col(1).head(size_) = y;
     sweep_.col(2).head(round_up(size_, simd::kLanes)).setZero();
-    if (held_ == 1 && size_ <= kLargestFused) {
+    if (held_ == 2 && size_ <= kLargestFused) {
       sweep<true>();
       held_ = 0;
     } else {
@@ -145,8 +145,9 @@ class DeferredMatrix {
  private:
   static constexpr Index kHeld = 32;
   static constexpr Index kPadding = 8;
-  /// Past this size, writing the matrix back at every sweep costs more than holding updates.
-  static constexpr Index kLargestFused = 300;
+  /// A sweep that writes the matrix back is bound by its stores, so every second one does, with two
+  /// updates. Past this size the matrix has left the cache, and holding more updates is cheaper.
+  static constexpr Index kLargestFused = 1400;
 
   VectorView left(Index h) const { return left_.col(h).head(size_); }
   VectorView right(Index h) const { return right_.col(h).head(size_); }
@@ -168,7 +169,7 @@ class DeferredMatrix {
                             right_.topLeftCorner(padded, held));
   }
 
-  /// Both products with `base`, which first takes in the one held update if Apply.
+  /// Both products with `base`, which first takes in the two held updates if Apply.
   template <bool Apply>
   void sweep() {
     using namespace simd;
@@ -180,21 +181,22 @@ class DeferredMatrix {
     for (Index group = 0; group < groups; ++group) {
       const Index first = 4 * (reversed_ ? groups - 1 - group : group);
       double* columns = &base_(0, first);
-      Packet xs[4], vs[4], dots[4];
+      Packet xs[4], vs[2][4], dots[4];
       KERNELTD_UNROLL
       for (int j = 0; j < 4; ++j) {
         xs[j] = splat(x[first + j]);
-        vs[j] = splat(v[first + j]);
+        vs[0][j] = splat(v[first + j]);
+        vs[1][j] = splat(v[stride + first + j]);
         dots[j] = splat(0);
       }
       for (Index i = 0; i < rows; i += kLanes) {
-        const Packet ys = load(y + i), us = load(u + i);
+        const Packet ys = load(y + i), us[2] = {load(u + i), load(u + stride + i)};
         Packet total = load(forward + i);
         KERNELTD_UNROLL
         for (int j = 0; j < 4; ++j) {
           Packet entries = load(columns + j * stride + i);
           if constexpr (Apply) {
-            entries = fma(us, vs[j], entries);
+            entries = fma(us[1], vs[1][j], fma(us[0], vs[0][j], entries));
             store(columns + j * stride + i, entries);
           }
           total = fma(entries, xs[j], total);
