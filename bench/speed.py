@@ -1,6 +1,6 @@
 """Times everything that a user can call, and prints the tables of docs/benchmarks.md.
 
-    python bench/speed.py [numpy] [variations] [scaling] [estimators] [calls] [data] [cpp]
+    python bench/speed.py [PART ...]      (the keys of PARTS; by default, all)
 
 It uses the best instruction set; KERNELTD_ISA=v3 times AVX2 on a machine with AVX-512.
 """
@@ -54,6 +54,7 @@ PARTS = dict(
     scaling=speed_kernel.scaling,
     estimators=speed_interface.estimators,
     calls=speed_interface.whole_calls,
+    interruption=speed_interface.interruption,
     data=speed_interface.data_in,
     cpp=cpp,
 )

@@ -1,9 +1,13 @@
 """Everything else that a user can call from Python."""
 
+import os
 import pickle
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from pathlib import Path
 
 import gymnasium as gym
@@ -96,6 +100,30 @@ def whole_calls():
         )
         report("`load`", lambda: ktd.load(path), "`np.load`", lambda: np.load(plain)["arr_0"])
     report("Pickle and unpickle", lambda: pickle.loads(pickle.dumps(model)))
+
+
+def interruption():
+    """How long Ctrl-C takes to stop a fit, sent at several moments of it."""
+    table("Ctrl-C", "Fit", "Longest wait")
+    data = extra_tasks.as_transitions(extra_tasks.make("mountaincar", 0))
+    large, wide = Case(50_000, 4096), Case(5000, 1, columns=1000)
+    for name, model, log, span in (
+        ("`KernelLSTD`, automatic", ktd.KernelLSTD(0.99), data, 0.9),
+        ("4,096 centres", large.model(ridge="rkhs", n_jobs=2), large.data, 5),
+        ("`OSKRLSTDL1`", ktd.OSKRLSTDL1(0.95, 1.0, 0.8, 0.3, 0.1), large.data, 0.5),
+        ("`SparseLSTD`, 1,000 features", ktd.SparseLSTD(0.95), wide.data, 1),
+    ):
+        waits = []
+        for delay in np.linspace(span / 5, span, 5):
+            alarm = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGINT))
+            due = time.perf_counter() + delay
+            try:
+                alarm.start()
+                model.fit(log)
+                alarm.cancel()
+            except KeyboardInterrupt:
+                waits.append(time.perf_counter() - due)
+        row(name, duration(max(waits)))
 
 
 def data_in():

@@ -96,7 +96,7 @@ def recent_sample(model: Any) -> Any:
 
 
 def coverage(model: Any, states: Floats) -> Floats:
-    """`2^-(d / r)^2` at a distance `d` from the data, where 99% of new data fall within `r`."""
+    """`2^-(d / r)^2` at a distance `d` from the data, where 99% of new data are within `r / 2`."""
     options = model.options()
     problem = StateValues(recent_sample(model), options.gamma)
     seen = problem.data.states[:: 1 + len(problem.data) // 9000]
@@ -104,7 +104,7 @@ def coverage(model: Any, states: Floats) -> Floats:
     radius = 1e-6  # for states that repeat exactly
     if 0 < split < len(seen):
         gaps = native.nearest_distances(options.kernel, seen[split:], seen[:split])
-        radius = max(radius, float(np.quantile(gaps, 0.99)))
+        radius = max(radius, 2 * float(np.quantile(gaps, 0.99)))
     distances = native.nearest_distances(options.kernel, seen, states)
     if options.admission != native.Admission.never:  # then the centres too are states that it saw
         distances = np.minimum(distances, geometry_of(options).distances(states))

@@ -1,4 +1,4 @@
-"""LSTD-Q and LSPI (Lagoudakis and Parr, 2003) by dense solves, with a block of features an action."""
+"""LSTD-Q and LSPI (Lagoudakis and Parr, 2003) by dense solves, with features for each action."""
 
 import numpy as np
 

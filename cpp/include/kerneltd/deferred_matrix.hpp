@@ -143,7 +143,7 @@ class DeferredMatrix {
   void serialize(Archive& archive) { archive.entries(archive.reading() ? discard() : dense()); }
 
  private:
-  static constexpr Index kHeld = 32;
+  static constexpr Index kHeld = 64;
   static constexpr Index kPadding = 8;
   /// A sweep that writes the matrix back is bound by its stores, so every second one does, with two
   /// updates. Past this size the matrix has left the cache, and holding more updates is cheaper.
