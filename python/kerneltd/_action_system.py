@@ -46,6 +46,16 @@ class ActionSystem:
                 rhs = rhs + np.einsum("ij,j->i", anchor, old.T.ravel())[:, None]
         return by_action(self.solve(rhs), self._actions)
 
+    def evaluate_with_less_ridge(self, policy: Floats) -> Floats:
+        """Takes a third of `l2`, unless the values then jump, as they do near a singular system."""
+        before, l2 = self.next_values(self.evaluate(policy)), self.l2
+        self.l2 = l2 / 3
+        coefficients = self.evaluate(policy)
+        if np.sqrt(np.mean((self.next_values(coefficients) - before) ** 2)) <= 0.15 * before.std():
+            return coefficients
+        self.l2 = l2
+        return self.evaluate(policy)
+
     def solve(self, rhs: Floats) -> Floats:
         """Solves the last evaluation's system for other right-hand sides."""
         return solve(self._matrix, rhs, self._actions)

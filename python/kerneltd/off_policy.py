@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -81,7 +82,9 @@ class KernelLSTDQ(ActionEstimator):
         settings = choose_action_settings(inputs, given, chances)
         geometry = settings.geometry
         system = ActionSystem(inputs, chances.shape[1], given, settings, reused=False)
-        coefficients = system.evaluate(chances)
+        evaluate = system.evaluate_with_less_ridge if settings.l2_is_inherited else system.evaluate
+        coefficients = evaluate(chances)
+        settings = replace(settings, l2=system.l2)
 
         if len(labels):
             support = Support.of(data.states, inputs.actions, geometry.bandwidth, len(labels))

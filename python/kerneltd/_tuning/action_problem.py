@@ -8,6 +8,9 @@ from .geometry import Geometry
 from .problem import StateValues
 from .scaling import Floats
 
+#: The prior correlation of two actions' values, under automatic settings.
+SHARING = 0.9
+
 
 def action_penalty(geometry: Geometry, actions: int, sharing: float) -> Floats:
     """The penalty of a prior under which two actions' values have the correlation `sharing`.
@@ -29,6 +32,9 @@ def by_action(weights: Floats, actions: int) -> Floats:
 class ActionValues(StateValues):
     """`data.actions` count from 0, and `policy` holds the probabilities at each next state."""
 
+    # Returns here are cut at nearly every step, so the correction must undo more of the ridge.
+    correction_ridge = 0.03
+
     def __init__(self, data: Transitions, gamma: float, policy: Floats) -> None:
         super().__init__(data, gamma)
         assert self.data.actions is not None
@@ -48,8 +54,8 @@ class ActionValues(StateValues):
         statistics.set_policy(self.policy[fold], 1)
         return statistics.sums()
 
-    def penalty(self, geometry: Geometry, ridge: str, sharing: float) -> Floats:
-        return action_penalty(geometry, self.copies, sharing)
+    def penalty(self, geometry: Geometry, ridge: str) -> Floats:
+        return action_penalty(geometry, self.copies, SHARING)
 
     def regression(self, geometry: Geometry, weights: Floats) -> tuple[Floats, Floats]:
         gaps = super().regression(geometry, weights)[1]

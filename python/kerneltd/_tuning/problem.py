@@ -30,6 +30,8 @@ class StateValues:
 
     #: Copies of the features `[1; k(s)]` in one model.
     copies = 1
+    #: The share of `l2` that steadies the correction in `Trial.targets`.
+    correction_ridge = 0.3
 
     def __init__(self, data: Transitions, gamma: float) -> None:
         # Trajectories are dealt out in turn, so that every fold spans the whole log.
@@ -54,7 +56,7 @@ class StateValues:
             geometry.kernel, geometry.centers, self.data[fold], self.gamma, trace_decay
         )
 
-    def penalty(self, geometry: Geometry, ridge: str, sharing: float) -> Floats:
+    def penalty(self, geometry: Geometry, ridge: str) -> Floats:
         return geometry.penalty(ridge)
 
     def values(self, geometry: Geometry, weights: Floats, fold: slice) -> Floats:

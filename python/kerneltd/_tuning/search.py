@@ -8,7 +8,7 @@ import numpy as np
 
 from .._progress import Progress
 from ..transitions import Transitions
-from .action_problem import ActionValues
+from .action_problem import SHARING, ActionValues
 from .geometry import Geometry
 from .metric import learn_metric
 from .placement import Placement, novel_states
@@ -25,8 +25,9 @@ LARGEST_VALIDATED = 700
 #: A matrix of more columns than this costs too much to learn and to apply at each step.
 MOST_METRIC_COLUMNS = 128
 L2_GRID = [10 ** (half / 2) for half in range(-10, 7)]
-#: Caution raises `l2` no further, as a larger one blurs the differences between actions.
-CAUTIOUS_L2 = 0.1
+#: Caution raises `l2` at least to the first, and no further than the second, past which the
+#: differences between actions blur.
+CAUTIOUS_L2 = 0.01, 0.1
 #: For each family, bandwidths to try as multiples of the learned one; the first is the start.
 WIDTHS = {"matern32": (1.0, 0.25), "matern52": (1.0,), "gaussian": (1.5,)}
 #: When the family is given there is time for more.
@@ -71,7 +72,7 @@ def choose_action_settings(data: Transitions, given: Given, policy: Floats) -> S
     return choose_settings(sample, given, policy[rows])
 
 
-def starting_settings(data: Transitions, given: Given, sharing: float = 0.9) -> Settings:
+def starting_settings(data: Transitions, given: Given, sharing: float = SHARING) -> Settings:
     """What is given, with a plain rule for the rest."""
     states = take_runs(data)[0].states
     family, bandwidth = given.family or "matern32", given.bandwidth
@@ -106,7 +107,6 @@ class Search:
         self._trace_decay = 0.85 * problem.takes_traces
         if given.trace_decay is not None:
             self._trace_decay = given.trace_decay
-        self._sharing = 0.9 * (problem.copies > 1)
 
     def run(self, progress: Callable[[int], None]) -> Settings:
         given, columns = self._given, self._states.shape[1]
@@ -126,7 +126,7 @@ class Search:
         if given.centers is not None or self._wants_centers(best):
             geometry, best = self._grow_to_final(best)
         l2 = self._largest_fair_l2(best) if given.cautious else best.l2
-        return self._settings(geometry, l2, best.trial.trace_decay, best.trial.sharing)
+        return self._settings(geometry, l2, best.trial.trace_decay)
 
     def _learn_metric(self, geometry: Geometry) -> Candidate:
         count = self._affordable(PILOT_CENTERS)
@@ -162,13 +162,10 @@ class Search:
             geometry = Placement(self._given.centers, self._rng).start(geometry, count)
         else:
             geometry = self._grown(geometry, MIDDLE_CENTERS, self._regression(best)[1])
-        trial = self._trial(geometry, self._trace_decay, self._sharing)
+        trial = self._trial(geometry, self._trace_decay)
         l2 = self._climb(trial, best.targets, self._l2s, best.l2, stride=2)[0]
         targets = trial.targets(l2)
-        best = Candidate(trial, self._climb(trial, targets, self._l2s, l2)[0], targets)
-        for sharing in (0.99, 0.0) if self._problem.copies > 1 and not self._given.cautious else ():
-            best = self._better(best, trial.with_sharing(sharing))
-        return best
+        return Candidate(trial, self._climb(trial, targets, self._l2s, l2)[0], targets)
 
     def _try_alternatives(self, best: Candidate) -> Candidate:
         start = best.trial.geometry
@@ -177,10 +174,10 @@ class Search:
             for factor in factors if self._given.bandwidth is None else [1.0]:
                 if (family, factor) != (self._family, 1.0):
                     geometry = Geometry(family, start.bandwidth * factor, start.centers)
-                    trial = self._trial(geometry, self._trace_decay, best.trial.sharing)
+                    trial = self._trial(geometry, self._trace_decay)
                     best = self._better(best, trial)
         if self._given.trace_decay is None and self._trace_decay > 0:
-            best = self._better(best, self._trial(best.trial.geometry, 0.3, best.trial.sharing))
+            best = self._better(best, self._trial(best.trial.geometry, 0.3))
         return best
 
     def _grow_to_final(self, best: Candidate) -> tuple[Geometry, Candidate]:
@@ -191,7 +188,7 @@ class Search:
         geometry = self._grown(best.trial.geometry, count, self._regression(best)[1])
         if self._problem.copies * len(geometry.centers) > LARGEST_VALIDATED:
             return geometry, best
-        trial = self._trial(geometry, best.trial.trace_decay, best.trial.sharing)
+        trial = self._trial(geometry, best.trial.trace_decay)
         # Validation is noisy and more centres seldom hurt, so only a clear loss turns them down.
         challenger, gain = self._challenge(best, trial, self._l2s)
         best = challenger if gain > -0.1 else best
@@ -199,15 +196,14 @@ class Search:
 
     def _largest_fair_l2(self, best: Candidate) -> float:
         fair, allowed = best.l2, 1.1 * loss(best.trial.held_out([best.l2])[0], best.targets)
-        for l2 in (l2 for l2 in self._l2s if best.l2 < l2 <= CAUTIOUS_L2):
-            if loss(best.trial.held_out([l2])[0], best.targets) > allowed:
+        for l2 in (l2 for l2 in self._l2s if best.l2 < l2 <= CAUTIOUS_L2[1]):
+            is_optional = l2 > CAUTIOUS_L2[0]
+            if is_optional and loss(best.trial.held_out([l2])[0], best.targets) > allowed:
                 break
             fair = l2
         return fair
 
-    def _settings(
-        self, geometry: Geometry, l2: float, trace_decay: float, sharing: float
-    ) -> Settings:
+    def _settings(self, geometry: Geometry, l2: float, trace_decay: float) -> Settings:
         centers = geometry.centers
         spacing = 1.01 * geometry.distances(self._states).max()
         if len(centers) > 1:
@@ -215,7 +211,9 @@ class Search:
             half = len(centers) // 2
             gaps = replace(geometry, centers=centers[:half]).distances(centers[half:])
             spacing = max(spacing, float(np.median(gaps)) / 2)
-        return Settings(geometry, l2, trace_decay, sharing, spacing or 0.1)
+        is_large = self._problem.copies * len(centers) > LARGEST_VALIDATED
+        may_lower = is_large and self._given.l2 is None
+        return Settings(geometry, l2, trace_decay, SHARING, spacing or 0.1, may_lower)
 
     @property
     def _l2s(self) -> list[float]:
@@ -242,13 +240,11 @@ class Search:
 
     def _pilot(self, geometry: Geometry) -> Trial:
         """The metric is learned under the default penalty, whatever the model will have."""
-        return Trial(
-            self._problem, geometry, self._trace_decay, sharing=self._sharing, map_=self._map
-        )
+        return Trial(self._problem, geometry, self._trace_decay, map_=self._map)
 
-    def _trial(self, geometry: Geometry, trace_decay: float, sharing: float) -> Trial:
+    def _trial(self, geometry: Geometry, trace_decay: float) -> Trial:
         ridge, fit_intercept = self._given.ridge, self._given.fit_intercept
-        return Trial(self._problem, geometry, trace_decay, ridge, fit_intercept, sharing, self._map)
+        return Trial(self._problem, geometry, trace_decay, ridge, fit_intercept, self._map)
 
     def _regression(self, best: Candidate) -> tuple[Floats, Floats]:
         """Targets in units of their own spread, and each row's squared error."""

@@ -22,7 +22,7 @@ class Given:
     ridge: str = "rkhs"
     fit_intercept: bool = True
     threads: int = 1
-    #: Keep to the wide, shared kernel, and take the largest `l2` that validates nearly as well.
+    #: Keep to the wide kernel, and take the largest `l2` that validates nearly as well.
     cautious: bool = False
 
     @property
@@ -41,3 +41,5 @@ class Settings:
     sharing: float
     #: In bandwidths, how far a later state must be from every centre to become one.
     spacing: float
+    #: Whether `l2` was chosen for a smaller model, whose coarseness it partly makes up for.
+    l2_is_inherited: bool = False

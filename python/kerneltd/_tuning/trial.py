@@ -1,6 +1,5 @@
 """Cross-validation of one geometry at any penalty."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -33,20 +32,16 @@ class Trial:
         trace_decay: float,
         ridge: str = "rkhs",
         fit_intercept: bool = True,
-        sharing: float = 0.0,
         map_: Map = map,
     ) -> None:
         self.problem, self.geometry, self.trace_decay = problem, geometry, trace_decay
-        self._ridge, self._fit_intercept, self._map = ridge, fit_intercept, map_
+        self._fit_intercept, self._map = fit_intercept, map_
         self._sums = list(map_(lambda f: problem.sums(geometry, trace_decay, f), problem.folds))
         self._total = sum(self._sums[1:], self._sums[0])
         self._size = len(self._total)
-        self._set_sharing(sharing)
-
-    def with_sharing(self, sharing: float) -> "Trial":
-        trial = copy.copy(self)
-        trial._set_sharing(sharing)
-        return trial
+        self._penalty = problem.penalty(geometry, ridge)
+        self._fold_weights: dict[float, Sequence[Floats]] = {}
+        self._held_out: dict[float, Floats] = {}
 
     def weights(self, l2: float) -> Floats:
         """The solution on all folds."""
@@ -90,7 +85,8 @@ class Trial:
             for fold, sums, held in zip(problem.folds, self._sums, weights, strict=True)
         ]
         corrections = np.hsplit(
-            self._solve(self._total, np.hstack(residuals), 0.3 * l2), len(weights)
+            self._solve(self._total, np.hstack(residuals), problem.correction_ridge * l2),
+            len(weights),
         )
 
         def evaluate(index: int) -> tuple[Floats, Floats]:
@@ -99,12 +95,6 @@ class Trial:
 
         now, after = map(np.vstack, zip(*self._map(evaluate, range(len(weights))), strict=True))
         return now + problem.shortfalls(now, after, 0.99)
-
-    def _set_sharing(self, sharing: float) -> None:
-        self.sharing = sharing
-        self._penalty = self.problem.penalty(self.geometry, self._ridge, sharing)
-        self._fold_weights: dict[float, Sequence[Floats]] = {}
-        self._held_out: dict[float, Floats] = {}
 
     def _solve(self, sums: Floats, rhs: Floats, l2: float) -> Floats:
         matrix = sums[:, : self._size] + l2 * self._penalty
