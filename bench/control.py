@@ -61,7 +61,7 @@ def counted(mdp, data):
     )
 
 
-def off_policy(seeds=range(20, 23)):
+def off_policy(seeds=range(30, 33)):
     for name, policy in off_policy_tasks.POLICIES.items():
         rows = []
         for seed in seeds:

@@ -191,3 +191,10 @@ def test_policy_value_refuses_another_policy():
     model = ktd.KernelLSTDQ(0.9, **FIXED).fit(LOG, always(1))
     with pytest.raises(ValueError, match="not the one that was passed to fit"):
         model.policy_value(PLACES, always(0))
+
+
+def test_a_model_too_large_to_validate_takes_its_steadiest_ridge(monkeypatch):
+    monkeypatch.setattr(ktd._tuning.search, "LARGEST_VALIDATED", 10)
+    model = ktd.KernelLSTDQ(0.9).fit(LOG, TARGET)
+    assert model.l2_ == pytest.approx(10**-3.5)  # a well-filled table needs none
+    assert_allclose(model.predict(PLACES), RIVER.action_values(RIVER.target), atol=0.4)

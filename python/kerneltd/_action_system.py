@@ -46,15 +46,20 @@ class ActionSystem:
                 rhs = rhs + np.einsum("ij,j->i", anchor, old.T.ravel())[:, None]
         return by_action(self.solve(rhs), self._actions)
 
-    def evaluate_with_less_ridge(self, policy: Floats) -> Floats:
-        """Takes a third of `l2`, unless the values then jump, as they do near a singular system."""
-        before, l2 = self.next_values(self.evaluate(policy)), self.l2
-        self.l2 = l2 / 3
-        coefficients = self.evaluate(policy)
-        if np.sqrt(np.mean((self.next_values(coefficients) - before) ** 2)) <= 0.15 * before.std():
-            return coefficients
-        self.l2 = l2
-        return self.evaluate(policy)
+    def choose_steadiest_l2(self, policy: Floats) -> None:
+        """Takes the `l2` around which the values change least (the quasi-optimality rule).
+
+        Below it they jump about as the system nears singularity, and above it they shrink.
+        """
+        ladder, solutions = np.geomspace(1e-4, 1, 9), []
+        for l2 in ladder:
+            self.l2 = l2
+            solutions.append(self.evaluate(policy))
+        tables = np.hsplit(self.next_values(np.hstack(solutions)), len(ladder))
+        values = np.array([(table * policy).sum(axis=1) for table in tables])
+        changes = np.sqrt((np.diff(values, axis=0) ** 2).mean(axis=1))
+        unsteadiness = (changes[:-1] + changes[1:]) / (values[1:-1].std(axis=1) + 1e-300)
+        self.l2 = float(ladder[1 + unsteadiness.argmin()])
 
     def solve(self, rhs: Floats) -> Floats:
         """Solves the last evaluation's system for other right-hand sides."""

@@ -82,9 +82,10 @@ class KernelLSTDQ(ActionEstimator):
         settings = choose_action_settings(inputs, given, chances)
         geometry = settings.geometry
         system = ActionSystem(inputs, chances.shape[1], given, settings, reused=False)
-        evaluate = system.evaluate_with_less_ridge if settings.l2_is_inherited else system.evaluate
-        coefficients = evaluate(chances)
-        settings = replace(settings, l2=system.l2)
+        if settings.l2_is_inherited:
+            system.choose_steadiest_l2(chances)
+            settings = replace(settings, l2=system.l2)
+        coefficients = system.evaluate(chances)
 
         if len(labels):
             support = Support.of(data.states, inputs.actions, geometry.bandwidth, len(labels))

@@ -212,8 +212,8 @@ class Search:
             gaps = replace(geometry, centers=centers[:half]).distances(centers[half:])
             spacing = max(spacing, float(np.median(gaps)) / 2)
         is_large = self._problem.copies * len(centers) > LARGEST_VALIDATED
-        may_lower = is_large and self._given.l2 is None
-        return Settings(geometry, l2, trace_decay, SHARING, spacing or 0.1, may_lower)
+        is_inherited = is_large and self._given.l2 is None
+        return Settings(geometry, l2, trace_decay, SHARING, spacing or 0.1, is_inherited)
 
     @property
     def _l2s(self) -> list[float]:

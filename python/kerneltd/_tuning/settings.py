@@ -41,5 +41,5 @@ class Settings:
     sharing: float
     #: In bandwidths, how far a later state must be from every centre to become one.
     spacing: float
-    #: Whether `l2` was chosen for a smaller model, whose coarseness it partly makes up for.
+    #: Whether `l2` was chosen for a smaller model, as this one costs too much to validate.
     l2_is_inherited: bool = False
