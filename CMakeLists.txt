@@ -3,7 +3,7 @@ file(STRINGS pyproject.toml kerneltd_version REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" kerneltd_version "${kerneltd_version}")
 project(kerneltd VERSION ${kerneltd_version} LANGUAGES CXX)
 
-option(KERNELTD_BUILD_PYTHON "Build the Python extension modules" ${SKBUILD})
+option(KERNELTD_BUILD_PYTHON "Build the Python extension modules" OFF)
 option(KERNELTD_BUILD_TESTS "Build the C++ tests, fuzzer and example" OFF)
 option(KERNELTD_BUILD_BENCH "Build the C++ benchmark" OFF)
 option(KERNELTD_WERROR "Treat warnings in this project's own targets as errors" OFF)
