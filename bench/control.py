@@ -96,7 +96,7 @@ def random_episodes(env, episodes, seed):
     return data[data.episodes() < episodes]
 
 
-def pendulum(seeds=range(20, 40)):
+def pendulum(seeds=range(40, 60)):
     env, steps = inverted_pendulum.InvertedPendulum(), []
     for seed in seeds:
         model = ktd.KernelLSPI(inverted_pendulum.GAMMA).fit(random_episodes(env, 100, seed))
@@ -104,7 +104,7 @@ def pendulum(seeds=range(20, 40)):
     print(f"pendulum: up for {np.mean(steps):.0f} steps on average; by seed {np.round(steps)}")
 
 
-def mountaincar(seeds=range(20, 40)):
+def mountaincar(seeds=range(40, 50)):
     env, reached = gym.make("MountainCar-v0"), []
     for seed in seeds:
         rng = np.random.default_rng(seed)

@@ -25,9 +25,8 @@ LARGEST_VALIDATED = 700
 #: A matrix of more columns than this costs too much to learn and to apply at each step.
 MOST_METRIC_COLUMNS = 128
 L2_GRID = [10 ** (half / 2) for half in range(-10, 7)]
-#: Caution raises `l2` at least to the first, and no further than the second, past which the
-#: differences between actions blur.
-CAUTIOUS_L2 = 0.01, 0.1
+#: With less, greedy actions chase extrapolated values; with more, the actions' differences blur.
+CAUTIOUS_L2S = [0.01, 0.03, 0.1]
 #: For each family, bandwidths to try as multiples of the learned one; the first is the start.
 WIDTHS = {"matern32": (1.0, 0.25), "matern52": (1.0,), "gaussian": (1.5,)}
 #: When the family is given there is time for more.
@@ -195,13 +194,10 @@ class Search:
         return best.trial.geometry, best
 
     def _largest_fair_l2(self, best: Candidate) -> float:
-        fair, allowed = best.l2, 1.1 * loss(best.trial.held_out([best.l2])[0], best.targets)
-        for l2 in (l2 for l2 in self._l2s if best.l2 < l2 <= CAUTIOUS_L2[1]):
-            is_optional = l2 > CAUTIOUS_L2[0]
-            if is_optional and loss(best.trial.held_out([l2])[0], best.targets) > allowed:
-                break
-            fair = l2
-        return fair
+        losses = [loss(values, best.targets) for values in best.trial.held_out(self._l2s)]
+        return max(
+            l2 for l2, own in zip(self._l2s, losses, strict=True) if own <= 1.1 * min(losses)
+        )
 
     def _settings(self, geometry: Geometry, l2: float, trace_decay: float) -> Settings:
         centers = geometry.centers
@@ -217,7 +213,9 @@ class Search:
 
     @property
     def _l2s(self) -> list[float]:
-        return L2_GRID if self._given.l2 is None else [self._given.l2]
+        if self._given.l2 is not None:
+            return [self._given.l2]
+        return CAUTIOUS_L2S if self._given.cautious else L2_GRID
 
     def _affordable(self, count: int) -> int:
         """Fewer centres when each action has a copy of them, but never part of a small table."""
