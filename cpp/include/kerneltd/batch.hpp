@@ -135,9 +135,9 @@ class Batch {
       // Whole columns, padding included, spare small models the ragged ends of each loop.
       const Index padded = part.features.rows();
       const double discount = transition.bootstraps() ? gamma_ : 0;
-      const double* now = &part.features(0, column);
+      const double* now = part.features.col(column).data();
       const double* next = transition.bootstraps() ? now + padded : now;
-      double *trace = &part.traces(0, j), *target = &part.targets(0, j);
+      double *trace = part.traces.col(j).data(), *target = part.targets.col(j).data();
       for (Index i = 0; i < padded; i += simd::kLanes) {
         const simd::Packet features = simd::load(now + i);
         simd::store(trace + i, features);
@@ -183,7 +183,7 @@ class Batch {
 
   bool add_if_sparse(Part& part, Index j, double weight) const {
     const Index size = features_.size;
-    const double *trace = &part.traces(0, j), *target = &part.targets(0, j);
+    const double *trace = part.traces.col(j).data(), *target = part.targets.col(j).data();
     const Index rows = find_live(trace, part.live_rows);
     if (rows * rows * kScatterCost > size * size) return false;
     Index columns = find_live(target, part.live_columns);
