@@ -174,3 +174,12 @@ def test_compression_keeps_the_values_with_few_centres(fitted):
     assert fitted.n_centers_ > 100
     with pytest.raises(ValueError, match="max_centers is 0"):
         fitted.compress(DATA, max_centers=0)
+
+
+@pytest.mark.parametrize("estimator", [ktd.KernelLSTD, ktd.SparseLSTD])
+def test_a_cold_stream_takes_pieces_that_carry_actions(estimator):
+    plain, with_actions = estimator(drift.GAMMA), estimator(drift.GAMMA)
+    for piece in (DATA[:40], DATA[40:100]):
+        plain.partial_fit(piece)
+        with_actions.partial_fit(replaced(piece, actions=np.zeros(len(piece), int)))
+    assert_array_equal(with_actions.predict(PROBES), plain.predict(PROBES))

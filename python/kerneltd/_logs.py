@@ -51,9 +51,14 @@ def replaced(data: Transitions, **fields: Any) -> Transitions:
     return Transitions(**(vars(data) | fields))
 
 
-def sample_of(model: Any, columns: Sequence[str] | None = None) -> tuple[Transitions, Any]:
+def sample_of(model: Any) -> tuple[Transitions, Any]:
     """The transitions that a model has kept, and the step at which it saw each."""
     fields, steps = model.sample()
     if len(steps) == 0:
         raise ValueError("this model keeps no transitions; in C++, set sample_rows in its options")
-    return Transitions(**fields, columns=columns), steps
+    return Transitions(**fields), steps
+
+
+def history_with(model: Any, data: Transitions) -> Transitions:
+    """All that a cold stream has kept, followed by `data`. Models keep no actions."""
+    return Transitions.concatenate([sample_of(model)[0], replaced(data, actions=None)])

@@ -13,7 +13,7 @@ from ._diagnostics import Summary
 from ._intervals import Interval, state_value_interval
 from ._kernel_estimator import KernelEstimator
 from ._kernel_parameters import KernelSettings, given_by
-from ._logs import aligned, require_transitions, sample_of, signal_count
+from ._logs import aligned, history_with, replaced, require_transitions, signal_count
 from ._merging import Mergeable
 from ._native import native
 from ._parameters import boolean, choice, integer, is_auto, number
@@ -174,9 +174,9 @@ class KernelLSTD(KernelEstimator, Mergeable, KernelSettings):
         return model, {}
 
     def _search_again(self, data: Transitions) -> tuple[Any, dict[str, Any]]:
-        history = Transitions.concatenate([sample_of(self._model, self._columns)[0], data])
+        history = replaced(history_with(self._model, data), columns=self._columns)
         model, notes = self._trained(history, final=False)
-        return model, notes | {"columns": self._columns}
+        return model, notes
 
     def _given(self, data: Transitions) -> Given:
         is_growing = self.centers is None and not is_auto(self.novelty)

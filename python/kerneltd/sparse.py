@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from ._estimator import Estimator
-from ._logs import require_finite_horizon, require_transitions, signal_count
+from ._logs import history_with, require_finite_horizon, require_transitions, signal_count
 from ._native import native
 from ._parameters import boolean, choice, is_auto, number
 from ._sparse_search import Choice, Problem, choose
@@ -165,17 +165,7 @@ class SparseLSTD(Estimator):
         return model, {}
 
     def _search_again(self, data: Transitions) -> tuple[Any, dict[str, Any]]:
-        fields, _ = self._model.sample()
-        seen = Transitions(**fields)
-        new = Transitions(
-            data.states,
-            data.rewards,
-            data.next_states,
-            terminated=data.terminated,
-            truncated=data.truncated,
-            stream=data.stream,
-        )
-        everything = Transitions.concatenate([seen, new])
+        everything = history_with(self._model, data)
         next_search = _next_search(len(everything))
         model = self._model.with_options(self._options(everything, next_search))
         model.next_search = next_search
