@@ -14,7 +14,7 @@ import baselines
 import extra_tasks
 import kerneltd as ktd
 from extra_tasks import ADDED, CLASSIC, as_transitions
-from kerneltd._native import native
+from kerneltd._base.native import native
 from timing import one_thread, row, table, timed
 
 SEEDS = range(10, 13)

@@ -18,7 +18,7 @@ import speed_kernel
 from timing import one_thread
 
 ROOT = Path(__file__).parent.parent
-PROGRAMS = ("latency", "dlib_krls")  # the second is built only where dlib is installed
+PROGRAMS = ("latency", "products", "dlib_krls")  # the last is built only where dlib is installed
 
 
 def against_numpy():

@@ -50,6 +50,16 @@ def walks(rows, seed=0, columns=2, signals=1, streams=1, drift=0.0, breaks=0.02)
     )
 
 
+def with_actions(data):
+    """The same log with random actions 0 and 1, where action 1 earns 1 more."""
+    actions = np.random.default_rng(0).integers(2, size=len(data))
+    return ktd.Transitions(**vars(data) | {"actions": actions, "rewards": data.rewards + actions})
+
+
+def either_action(states):
+    return np.tile([0.3, 0.7], (len(states), 1))
+
+
 def rows_of(data):
     """The arguments of `update` for each row."""
     fields = (data.states, data.rewards, data.next_states, data.terminated, data.truncated)

@@ -1,5 +1,7 @@
-add_executable(latency latency.cpp)
-target_link_libraries(latency PRIVATE kerneltd::kerneltd)
+foreach(program latency products)
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE kerneltd::kerneltd)
+endforeach()
 
 # Linking OpenBLAS first makes it the BLAS behind dlib's matrix products.
 find_path(DLIB_INCLUDE_DIR dlib/svm/krls.h)

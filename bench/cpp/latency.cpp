@@ -33,7 +33,7 @@ static Index time_steps(const char* name, const KernelLstd::Options& options,
     rewards.setConstant(path(t, 1));
     model.update(path.row(t).transpose(), rewards, path.row(t + 1).transpose(), Outcome::Continued);
   });
-  return (model.kernel_options().centers.col(0).array() > 1).count();
+  return (model.options().centers.col(0).array() > 1).count();
 }
 
 static void time_batches(Index centers, Index signals, const RowMatrix& path) {

@@ -8,6 +8,7 @@
 
 #include <chrono>
 #include <kerneltd/kerneltd.hpp>
+#include <map>
 
 namespace kerneltd::python {
 
@@ -96,16 +97,14 @@ py::class_<Options, Bases...> bind_options(py::handle scope, const char* name) {
   }));
 }
 
-py::tuple sample_fields(const Reservoir::Contents& contents);
-
 /// Loads a model of the file's kind. Each binding file registers its own.
 using Loader = py::object (*)(std::string_view bytes);
 inline std::map<ModelKind, Loader> loaders;
 
 template <class Type, class Base>
-py::class_<Type, Base> bind_model(py::module_& module, ModelKind kind) {
-  loaders[kind] = [](std::string_view bytes) { return py::cast(Type::from_bytes(bytes)); };
-  return bind_class<Type, Base>(module, name_of(kind));
+py::class_<Type, Base> bind_model(py::module_& module) {
+  loaders[Type::kKind] = [](std::string_view bytes) { return py::cast(Type::from_bytes(bytes)); };
+  return bind_class<Type, Base>(module, name_of(Type::kKind));
 }
 
 void bind_blocks(py::module_& module);

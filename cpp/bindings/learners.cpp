@@ -13,6 +13,12 @@ static void bind_learner_options(py::module_& module) {
       .value("rkhs", RidgeNorm::Rkhs)
       .value("identity", RidgeNorm::Identity);
 
+  bind_options<Predictor::Options>(module, "PredictorOptions")
+      .def_readwrite("kernel", &Predictor::Options::kernel)
+      .def_readwrite("centers", &Predictor::Options::centers)
+      .def_readwrite("coefficients", &Predictor::Options::coefficients)
+      .def_readwrite("actions", &Predictor::Options::actions)
+      .def_readwrite("excluded", &Predictor::Options::excluded);
   bind_options<TdOptions>(module, "TdOptions")
       .def_readwrite("columns", &TdOptions::columns)
       .def_readwrite("signals", &TdOptions::signals)
@@ -48,66 +54,42 @@ static void bind_learner_options(py::module_& module) {
       .def_readwrite("tolerance", &L1::tolerance);
 }
 
-/// The arguments of `kerneltd.Transitions`, and each row's step.
-py::tuple sample_fields(const Reservoir::Contents& contents) {
-  const TransitionsView view = contents.transitions;
-  const auto flags = [&](const std::uint8_t* data) {
-    return Array<bool>(view.rows, reinterpret_cast<const bool*>(data));
-  };
-  const py::dict fields(
-      "states"_a = Array<double>({view.rows, view.columns}, view.states),
-      "rewards"_a = Array<double>({view.rows, view.signals}, view.rewards),
-      "next_states"_a = Array<double>({view.rows, view.columns}, view.next_states),
-      "terminated"_a = flags(view.terminated), "truncated"_a = flags(view.truncated),
-      "stream"_a = Array<std::int64_t>(view.rows, view.streams));
-  return py::make_tuple(fields, Array<std::int64_t>(view.rows, contents.steps.data()));
+template <class Type>
+static void bind_paper_learner(py::module_& module) {
+  bind_model<Type, Learner>(module)
+      .def(py::init<const typename Type::Options&>())
+      .def("options", &Type::options)
+      .def("centers", [](const Type& self) { return RowMatrix(self.centers()); })
+      .def("predictor", &Type::predictor)
+      .def_property_readonly("subiterations", &Type::subiterations);
 }
 
 void bind_learners(py::module_& module) {
   bind_learner_options(module);
 
-  bind_model<Predictor, Model>(module, ModelKind::Predictor)
-      .def(py::init([](const Kernel& kernel, const Matrix& centers, const Matrix& coefficients,
-                       const std::vector<std::int64_t>& actions) {
-        return Predictor({kernel, centers, coefficients, actions});
-      }))
-      .def_property_readonly("kernel", [](const Predictor& self) { return self.options().kernel; })
-      .def_property_readonly(
-          "centers", [](const Predictor& self) { return RowMatrix(self.options().centers); })
-      .def_property_readonly("actions",
-                             [](const Predictor& self) { return self.options().actions; });
+  bind_model<Predictor, Model>(module)
+      .def(py::init<const Predictor::Options&>())
+      .def("options", &Predictor::options);
 
-  bind_class<TdLearner, Learner>(module, "TdLearner")
-      .def("condition", &TdLearner::condition, py::call_guard<py::gil_scoped_release>())
-      .def("sample", [](const TdLearner& self) { return sample_fields(self.sample()); });
-
-  bind_model<LinearLstd, TdLearner>(module, ModelKind::LinearLstd)
+  bind_model<LinearLstd, Learner>(module)
       .def(py::init([](const TdOptions& options) { return LinearLstd({options}); }))
       .def("options", [](const LinearLstd& self) { return TdOptions(self.options()); })
       .def("merge", &LinearLstd::merge);
 
-  bind_class<KernelLearner, TdLearner>(module, "KernelLearner")
-      .def_property_readonly("dictionary_size", &KernelLearner::dictionary_size)
-      .def("options", &KernelLearner::kernel_options)
-      .def("predictor", &KernelLearner::predictor);
-
-  bind_model<KernelLstd, KernelLearner>(module, ModelKind::KernelLstd)
+  bind_model<KernelLstd, Learner>(module)
       .def(py::init([](const KernelOptions& options) {
         return run_batch(1, [&](auto& how) { return KernelLstd(options, how); });
       }))
+      .def("options", &KernelLstd::options)
+      .def("predictor", &KernelLstd::predictor)
+      .def("condition", &KernelLstd::condition, py::call_guard<py::gil_scoped_release>())
       .def("merge", &KernelLstd::merge)
       .def("sensitivity", [](const KernelLstd& self, const RowMatrixView& states) {
         return run_batch(1, [&](auto& how) { return self.sensitivity(states, how); });
       });
 
-  bind_model<OskrlstdL2, KernelLearner>(module, ModelKind::OskrlstdL2)
-      .def(py::init<const OskrlstdOptions&>())
-      .def("paper_options", &OskrlstdL2::options);
-
-  bind_model<OskrlstdL1, KernelLearner>(module, ModelKind::OskrlstdL1)
-      .def(py::init<const OskrlstdL1::Options&>())
-      .def("paper_options", &OskrlstdL1::options)
-      .def_property_readonly("subiterations", &OskrlstdL1::subiterations);
+  bind_paper_learner<OskrlstdL2>(module);
+  bind_paper_learner<OskrlstdL1>(module);
 }
 
 }  // namespace kerneltd::python

@@ -9,10 +9,27 @@ static py::object model_from_bytes(std::string_view bytes) {
   return (loader == loaders.end() ? loaders.begin() : loader)->second(bytes);
 }
 
+/// The arguments of `kerneltd.Transitions`, and each row's step.
+static py::tuple sample_fields(const Learner& learner) {
+  const Reservoir::Contents contents = learner.sample();
+  const TransitionsView view = contents.transitions;
+  const auto flags = [&](const std::uint8_t* data) {
+    return Array<bool>(view.rows, reinterpret_cast<const bool*>(data));
+  };
+  const py::dict fields(
+      "states"_a = Array<double>({view.rows, view.columns}, view.states),
+      "rewards"_a = Array<double>({view.rows, view.signals}, view.rewards),
+      "next_states"_a = Array<double>({view.rows, view.columns}, view.next_states),
+      "terminated"_a = flags(view.terminated), "truncated"_a = flags(view.truncated),
+      "stream"_a = Array<std::int64_t>(view.rows, view.streams));
+  return py::make_tuple(fields, Array<std::int64_t>(view.rows, contents.steps.data()));
+}
+
 void bind_models(py::module_& module) {
   bind_class<Model>(module, "Model")
       .def_property_readonly("columns", &Model::columns)
       .def_property_readonly("signals", &Model::signals)
+      .def_property_readonly("size", &Model::size)
       .def("predict",
            [](const Model& model, const RowMatrixView& states, Index threads) {
              return run_batch(threads, [&](auto& how) { return model.predict(states, how); });
@@ -40,6 +57,7 @@ void bind_models(py::module_& module) {
           },
           "data"_a, "threads"_a = 1, "progress"_a = py::none())
       .def("reserve", &Learner::reserve, py::call_guard<py::gil_scoped_release>())
+      .def("sample", sample_fields)
       .def_property_readonly("steps", &Learner::steps)
       .def_property("next_search", &Learner::next_search, &Learner::schedule_search);
 

@@ -46,8 +46,8 @@ PYBIND11_MODULE(KERNELTD_MODULE, module) {
   module.attr("MAX_SIZE") = kerneltd::kMaxSize;
   bind_blocks(module);
   bind_models(module);
-  bind_search(module);
   bind_steps(module);
   bind_learners(module);
+  bind_search(module);
   bind_sparse(module);
 }

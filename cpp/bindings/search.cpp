@@ -1,8 +1,8 @@
 // The numerics behind the search for settings and the action-value estimators.
-#include <kerneltd/action_statistics.hpp>
-#include <kerneltd/metric_gradient.hpp>
-#include <kerneltd/placement.hpp>
-#include <kerneltd/returns.hpp>
+#include <kerneltd/features/metric_gradient.hpp>
+#include <kerneltd/features/placement.hpp>
+#include <kerneltd/td/action_statistics.hpp>
+#include <kerneltd/td/returns.hpp>
 
 #include "common.hpp"
 
@@ -12,60 +12,106 @@ static Centers centers_of(const Kernel& kernel, const Matrix& points) {
   return Centers(kernel, points.cols(), points);
 }
 
-/// [A b] in the raw features [1; k(s)].
-static Matrix td_sums(const Kernel& kernel, const Matrix& points, const py::handle& data,
-                      double gamma, double trace_decay) {
-  const Centers centers = centers_of(kernel, points);
+static Matrix sums(const Basis& basis, const py::handle& data, double gamma, double trace_decay) {
   const Log log(data);
-  log.view().validate(centers.columns(), log.view().signals);
-  const FeatureMap features{1 + centers.size(), [&](const MatrixView& states, MatrixRef out) {
-                              out.row(0).setOnes();
-                              centers.features_of_many(states, out.bottomRows(centers.size()));
-                            }};
-  Traces traces(features.size, centers.columns(), gamma * trace_decay);
-  return run_batch(
-      1, [&](auto& how) { return Batch(log.view(), features, gamma, 1, traces).sum(0, how); });
+  require_size("states", log.view().columns, basis.columns(), "columns");
+  Traces traces(basis.size(), basis.columns(), gamma * trace_decay);
+  return run_batch(1, [&](auto& how) {
+    const Discounting discounting{gamma, trace_decay};
+    return Batch(log.view(), discounting.rows(log.view()), basis, &traces).sum(how);
+  });
 }
 
-static Matrix solve(Matrix matrix, const Matrix& rhs) {
-  require_size("matrix", matrix.cols(), matrix.rows(), "columns");
-  require_size("rhs", rhs.rows(), matrix.rows(), "rows");
-  return run_batch(1, [&](auto& how) { return Lu(std::move(matrix), how).solve(rhs); });
+static RowMatrix predict(const Basis& basis, const MatrixView& weights,
+                         const RowMatrixView& states) {
+  require_size("weights", weights.rows(), basis.size(), "rows");
+  require_size("states", states.cols(), basis.columns(), "columns");
+  RowMatrix values(states.rows(), weights.cols());
+  run_batch(
+      1, [&](auto& how) { basis.predict(weights, states.transpose(), values.transpose(), how); });
+  return values;
 }
 
-/// Keeps the log alive for as long as the statistics read it.
-struct LoggedActionStatistics {
-  Log log;
-  ActionStatistics statistics;
-};
+static Matrix sum_by_group(const Basis& basis, const RowMatrixView& states,
+                           const VectorView& factors, const IndexVector& groups, Index count) {
+  require_size("states", states.cols(), basis.columns(), "columns");
+  require_size("factors", factors.size(), states.rows());
+  require_size("groups", groups.size(), states.rows());
+  for (const Index group : groups) require_index("a group", group, count);
+  return run_batch(1, [&](auto& how) {
+    return basis.sum_by_group(states.transpose(), factors, groups, count, how);
+  });
+}
 
-static void bind_action_statistics(py::module_& module) {
-  using Logged = LoggedActionStatistics;
-  bind_class<Logged>(module, "ActionStatistics")
-      .def(py::init([](const Kernel& kernel, const Matrix& points, const py::handle& data,
-                       Index count, double gamma, bool keep_features, Index threads) {
-        const Log log(data);
-        const auto actions = data.attr("actions").cast<IndexVector>();
-        return new Logged{log, run_batch(threads, [&](auto& how) {
-                            return ActionStatistics(centers_of(kernel, points), log.view(), actions,
-                                                    count, gamma, keep_features, how);
-                          })};
-      }))
-      .def("sums", [](const Logged& self) { return self.statistics.sums(); })
+/// (matrix + l2 penalty)^-1 rhs, for weights on `basis`.
+static Matrix solve(const Basis& basis, const MatrixView& matrix, const MatrixView& penalty,
+                    double l2, const Matrix& rhs) {
+  for (const Index size :
+       {matrix.rows(), matrix.cols(), penalty.rows(), penalty.cols(), rhs.rows()}) {
+    require_size("the system", size, basis.size());
+  }
+  return run_batch(1, [&](auto& how) {
+    return solve_system(matrix + l2 * penalty, l2 * penalty.diagonal(), basis.intercepts(), rhs,
+                        how);
+  });
+}
+
+static Vector discounts(const py::handle& data, double gamma) {
+  const Log log(data);
+  const auto discount = [&](Index t) { return Discounting{gamma}.row(log.view()[t]).discount; };
+  return Vector::NullaryExpr(log.view().rows, discount);
+}
+
+static Array<std::int64_t> sample_rows(const py::handle& data, Index capacity, Index run_rows) {
+  const Log log(data);
+  Reservoir reservoir(capacity, log.view().columns, log.view().signals, 1, run_rows);
+  reservoir.offer(log.view(), 0);
+  const std::vector<std::int64_t> steps = reservoir.contents().steps;
+  return Array<std::int64_t>(Index(steps.size()), steps.data());
+}
+
+static void bind_bases(py::module_& module) {
+  bind_class<Basis>(module, "Basis")
+      .def_property_readonly("size", &Basis::size)
+      .def_property_readonly("intercepts", &Basis::intercepts)
+      .def("penalty", &Basis::penalty)
+      .def("sums", sums)
+      .def("predict", predict)
+      .def("sum_by_group", sum_by_group)
+      .def("solve", solve);
+  bind_class<LinearBasis, Basis>(module, "LinearBasis").def(py::init<Index, bool>());
+  bind_class<KernelBasis, Basis>(module, "KernelBasis")
+      .def(
+          py::init([](const Kernel& kernel, const Matrix& points, bool intercept, RidgeNorm ridge) {
+            return KernelBasis(centers_of(kernel, points), intercept, ridge);
+          }));
+  bind_class<ActionBasis, Basis>(module, "ActionBasis")
+      .def(py::init<const Basis&, Index, double>(), py::keep_alive<1, 2>());
+
+  bind_class<ActionStatistics>(module, "ActionStatistics")
+      .def(py::init([](const ActionBasis& basis, const py::handle& data, double gamma,
+                       bool keep_features, Index threads) {
+             const Log log(data);
+             const auto actions = data.attr("actions").cast<IndexVector>();
+             return run_batch(threads, [&](auto& how) {
+               return ActionStatistics(basis, log.view(), actions, gamma, keep_features, how);
+             });
+           }),
+           py::keep_alive<1, 2>())
+      .def("sums", [](const ActionStatistics& self) { return self.sums(); })
       .def("set_policy",
-           [](Logged& self, const RowMatrixView& policy, Index threads) {
-             run_batch(threads, [&](auto& how) { self.statistics.set_policy(policy, how); });
+           [](ActionStatistics& self, const RowMatrixView& policy, Index threads) {
+             run_batch(threads, [&](auto& how) { self.set_policy(policy, how); });
            })
-      .def("next_values", [](const Logged& self, const Matrix& coefficients, Index threads) {
-        return run_batch(threads,
-                         [&](auto& how) { return self.statistics.next_values(coefficients, how); });
+      .def("next_values", [](const ActionStatistics& self, const Matrix& weights, Index threads) {
+        return run_batch(threads, [&](auto& how) { return self.next_values(weights, how); });
       });
 }
 
 void bind_search(py::module_& module) {
-  module.attr("GRAM_JITTER") = GramFactor::kJitter;
-  module.def("td_sums", td_sums);
-  module.def("solve", solve);
+  bind_bases(module);
+  module.def("discounts", discounts);
+  module.def("sample_rows", sample_rows);
   module.def("sum_ahead", sum_ahead);
   module.def(
       "spread_centers", [](const Kernel& kernel, const Matrix& candidates,
@@ -88,7 +134,6 @@ void bind_search(py::module_& module) {
       return std::pair(gradient.loss, gradient.metric);
     });
   });
-  bind_action_statistics(module);
 }
 
 }  // namespace kerneltd::python

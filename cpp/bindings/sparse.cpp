@@ -190,10 +190,13 @@ void bind_sparse_search(py::module_& module) {
       .def(py::init<Index, Index, double, bool>())
       .def("emptied", &SparseStatistics::emptied)
       .def("merge", &SparseStatistics::merge)
+      .def("subtract_from", &SparseStatistics::subtract_from)
       .def("add", [](SparseStatistics& sums, const py::handle& data) {
         const Log log(data);
-        log.view().validate(sums.columns(), sums.signals());
-        run_batch(1, [&](auto& how) { sums.add(log.view(), [&](const auto&) { how.report(); }); });
+        log.view().validate(sums.basis().columns(), sums.signals());
+        run_batch(1, [&](auto& how) {
+          for_each_piece(log.view(), [&](const TransitionsView& piece) { sums.add(piece, how); });
+        });
       });
 
   bind_class<SparsePath>(module, "SparsePath")
@@ -208,7 +211,7 @@ void bind_sparse_search(py::module_& module) {
                  1, [&](auto& how) { return path.solver.largest_l1(path.sums, signal, how.poll); });
            })
       .def("solve", [](SparsePath& path, Index signal, double l1, bool refit) {
-        Vector penalised(1 + path.sums.columns()), refitted;
+        Vector penalised(1 + path.sums.basis().columns()), refitted;
         const bool converged = run_batch(1, [&](auto& how) {
           const bool reached = path.solver.solve(path.sums, signal, l1, penalised, how.poll);
           refitted = penalised;
@@ -241,11 +244,10 @@ void bind_sparse(py::module_& module) {
       .def_readwrite("fit_intercept", &Options::fit_intercept)
       .def_readwrite("sample_rows", &Options::sample_rows);
 
-  bind_model<SparseLstd, Learner>(module, ModelKind::SparseLstd)
+  bind_model<SparseLstd, Learner>(module)
       .def(py::init<const Options&>())
       .def("options", [](const SparseLstd& self) { return self.options(); })
       .def("with_options", &SparseLstd::with_options)
-      .def("sample", [](const SparseLstd& self) { return sample_fields(self.sample()); })
       .def("converged", [](const SparseLstd& self) {
         return run_batch(1, [&](auto& how) { return self.converged(how); });
       });

@@ -1,22 +1,31 @@
 """Value functions from transitions by kernel least-squares TD."""
 
+import sys
 from pathlib import Path
 
 from . import core, distributed, plots
-from ._loading import load
-from ._native import native
-from .collection import collect
-from .control import KernelLSPI
-from .kernel import KernelLSTD
-from .linear import LinearLSTD
-from .model_selection import EpisodeKFold
-from .off_policy import KernelLSTDQ, UnsupportedActionWarning
-from .oskrlstd import OSKRLSTDL1, OSKRLSTDL2
-from .predictor import Predictor
-from .sparse import SparseLSTD
-from .transitions import Transitions
+from ._base.native import native
+from ._data.model_selection import EpisodeKFold
+from ._data.transitions import Transitions
+from ._envs.collection import collect
+from ._estimators.control import KernelLSPI
+from ._estimators.kernel import KernelLSTD
+from ._estimators.linear import LinearLSTD
+from ._estimators.loading import load
+from ._estimators.off_policy import KernelLSTDQ, UnsupportedActionWarning
+from ._estimators.oskrlstd import OSKRLSTDL1, OSKRLSTDL2
+from ._estimators.predictor import Predictor
+from ._estimators.sparse import RegularizationPath, SparseLSTD
+from ._evaluation.diagnostics import Summary
+from ._evaluation.intervals import Interval
+from ._search.record import Attempt
 
 __version__: str = native.VERSION
+
+# Modules that pickles of format 1, and imports written for that release, name.
+_MOVED = "control kernel linear model_selection off_policy oskrlstd predictor sparse transitions"
+for _name in _MOVED.split():
+    globals()[_name] = sys.modules[f"{__name__}.{_name}"] = sys.modules[__name__]
 
 
 def get_include() -> str:
@@ -27,13 +36,17 @@ def get_include() -> str:
 __all__ = [
     "OSKRLSTDL1",
     "OSKRLSTDL2",
+    "Attempt",
     "EpisodeKFold",
+    "Interval",
     "KernelLSPI",
     "KernelLSTD",
     "KernelLSTDQ",
     "LinearLSTD",
     "Predictor",
+    "RegularizationPath",
     "SparseLSTD",
+    "Summary",
     "Transitions",
     "UnsupportedActionWarning",
     "collect",

@@ -4,7 +4,7 @@
 environment variable `KERNELTD_ISA` overrides the choice.
 """
 
-from ._native import ISA, available_isas, native
+from ._base.native import ISA, available_isas, native
 
 CoordinateDescent = native.CoordinateDescent
 Dictionary = native.Dictionary

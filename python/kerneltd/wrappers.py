@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._autoreset import AutoresetTracker
-from ._optional import require
-from ._spaces import count_columns, flatten_one
+from ._base.optional import require
+from ._data.spaces import count_columns, flatten_one
+from ._envs.autoreset import AutoresetTracker
 
 if TYPE_CHECKING:
     import gymnasium

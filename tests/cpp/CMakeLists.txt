@@ -1,6 +1,8 @@
 option(KERNELTD_FUZZ "Build the loader's fuzzer, which needs Clang, in place of the tests" OFF)
 set(KERNELTD_TEST_PYTHON "" CACHE FILEPATH "A Python with kerneltd, to read what the tests write")
 
+add_compile_definitions(KERNELTD_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+
 if(KERNELTD_FUZZ)
   set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
   add_executable(fuzz_loader fuzz_loader.cpp)
@@ -16,8 +18,6 @@ find_package(doctest CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS test_*.cpp)
 add_executable(core_tests main.cpp ${sources})
 target_link_libraries(core_tests PRIVATE kerneltd::kerneltd doctest::doctest)
-target_compile_definitions(core_tests PRIVATE
-  KERNELTD_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 # Every source instantiates the same Eigen templates, so one unit compiles far faster than many.
 set_target_properties(core_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 add_test(NAME core_tests COMMAND core_tests)

@@ -13,12 +13,16 @@ using namespace kerneltd::testing;
 constexpr std::size_t kHeaderSize = sizeof(model_file::Header), kChecksumSize = 4;
 
 /// `reserve` is asked to allocate for the limits in the options, however large.
-bool cheap_to_reserve(const KernelLearner& learner) {
-  const KernelOptions options = learner.kernel_options();
-  return std::max({options.max_centers, options.window, options.sample_rows / 8}) <= 64;
+template <class Options>
+bool cheap_to_reserve(const Options& options) {
+  Index largest = 0;
+  if constexpr (!std::is_base_of_v<OskrlstdOptions, Options>) largest = options.sample_rows / 8;
+  if constexpr (std::is_base_of_v<OskrlstdOptions, Options> ||
+                std::is_same_v<KernelOptions, Options>) {
+    largest = std::max({largest, options.max_centers, options.window});
+  }
+  return largest <= 64;
 }
-
-bool cheap_to_reserve(const SparseLstd& learner) { return learner.options().sample_rows <= 512; }
 
 /// A crafted file may hold numbers that overflow, so only memory safety is demanded of its use.
 template <class Loaded>
@@ -32,11 +36,9 @@ void use(Loaded& model) {
     update_each(model, log.slice(0, 4));
     model.values(log[3].next_state, values);
     model.partial_fit(log.slice(4, 30));
-    if constexpr (std::is_base_of_v<TdLearner, Loaded>) model.condition();
+    if constexpr (std::is_same_v<KernelLstd, Loaded>) model.condition();
     model.sample();
-    if constexpr (std::is_base_of_v<KernelLearner, Loaded> || std::is_same_v<SparseLstd, Loaded>) {
-      if (cheap_to_reserve(model)) model.reserve();
-    }
+    if (cheap_to_reserve(model.options())) model.reserve();
     update_each(model, log.slice(30, 32));
   } else if (!model.options().actions.empty()) {
     model.act(log[0].state);
@@ -51,7 +53,8 @@ void add_seed(const std::string& name, const Model& model) {
 
 }  // namespace
 
-/// Seeds the directory `corpus` with every kind of model, new, streaming and after a batch.
+/// Seeds the directory `corpus` with every kind of model, new, streaming and after a batch,
+/// and with the files of earlier formats.
 extern "C" int LLVMFuzzerInitialize(int*, char***) {
   std::filesystem::create_directory("corpus");
   for_each_learner(5, [](const std::string& name, auto learner) {
@@ -63,7 +66,13 @@ extern "C" int LLVMFuzzerInitialize(int*, char***) {
     learner.partial_fit(log.slice(12, 44));
     add_seed(name + "_batch", learner);
   });
-  add_seed("predictor", Predictor({Kernel(), Matrix::Identity(2, 2), Matrix::Ones(3, 2), {4, 7}}));
+  add_seed("predictor",
+           Predictor({Kernel(), Matrix::Identity(2, 2), Matrix::Ones(3, 2), {4, 7}, {7}}));
+  for (const auto& file : std::filesystem::directory_iterator(KERNELTD_FIXTURES "/v1")) {
+    if (file.path().extension() != ".ktd") continue;
+    const auto seed = std::filesystem::path("corpus") / file.path().filename();
+    std::filesystem::copy_file(file, seed, std::filesystem::copy_options::overwrite_existing);
+  }
   return 0;
 }
 
@@ -89,7 +98,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     model_file::Header header;
     std::memcpy(&header, data, kHeaderSize);
     bytes.resize(size - kChecksumSize);
-    model_file::seal(bytes, header.kind);
+    model_file::seal(bytes, header.kind, header.version);
   }
   bool may_refuse = true;
   try {
@@ -101,6 +110,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
       may_refuse = std::is_same_v<decltype(model), SparseLstd>;
       use(model);
     });
+  } catch (const SolveError&) {  // crafted sums may be singular
   } catch (const std::invalid_argument&) {
     if (!may_refuse) throw;
   }

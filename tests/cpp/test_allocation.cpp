@@ -55,7 +55,7 @@ TEST_CASE("evicting and refactoring allocate nothing") {
   const Transitions log = drifting_walks(3000, 2, 1);
   CHECK(allocations_in_steps(reserved, log) == 0);
   CHECK(allocations_in_steps(unreserved, log) > 0);
-  CHECK(reserved.kernel_options().centers.minCoeff() > 0);  // the first centre was the origin
+  CHECK(reserved.options().centers.minCoeff() > 0);  // the first centre was the origin
 }
 
 }  // namespace kerneltd::testing

@@ -8,9 +8,9 @@ def features(states, centers, bandwidth):
     return np.column_stack([np.ones(len(states)), np.exp(-squares / (2 * bandwidth**2))])
 
 
-def lstdq(log, policy, centers, bandwidth, gamma, l2):
-    """Weights `(1 + centres, actions)`. The penalty is each action's RKHS norm, plus the squared
-    differences of the intercepts from their mean.
+def lstdq(log, policy, centers, bandwidth, gamma, l2, sharing=0.9):
+    """Weights `(1 + centres, actions)`. The penalty is the RKHS norm under a prior that
+    correlates actions by `sharing`, plus the intercepts' squared differences from their mean.
     """
     count, size = policy.shape[1], 1 + len(centers)
     now, after = (features(s, centers, bandwidth) for s in (log.states, log.next_states))
@@ -22,8 +22,8 @@ def lstdq(log, policy, centers, bandwidth, gamma, l2):
         vector += taken * log.rewards[t]
     gram = np.zeros((size, size))
     gram[1:, 1:] = features(centers, centers, bandwidth)[:, 1:] + 1e-8 * np.eye(size - 1)
-    penalty = np.kron(np.eye(count), gram)
-    penalty[::size, ::size] = np.eye(count) - 1 / count
+    penalty = np.kron(np.linalg.inv(sharing + (1 - sharing) * np.eye(count)), gram)
+    penalty[::size, ::size] = (np.eye(count) - 1 / count) / (1 - sharing)
     return np.linalg.solve(matrix + l2 * penalty, vector).reshape(count, size).T
 
 

@@ -1,9 +1,9 @@
 // Radial kernels: a profile of the distance |B^-1 (x - y)|, with k(x, x) = 1.
 #pragma once
 
-#include "archive.hpp"
-#include "lu.hpp"
-#include "simd.hpp"
+#include "io/archive.hpp"
+#include "linalg/lu.hpp"
+#include "linalg/simd.hpp"
 
 namespace kerneltd {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model.hpp"
-#include "transitions.hpp"
+#include "td/history.hpp"
 
 namespace kerneltd {
 
@@ -21,11 +21,11 @@ class Learner : public Model {
     require_vector("next_state", next_state, columns());
     const auto lock = exclusive();
     require_settled();
-    take({{state.data(), columns()},
-          {rewards.data(), signals()},
-          {next_state.data(), columns()},
-          outcome,
-          stream});
+    learn({{state.data(), columns()},
+           {rewards.data(), signals()},
+           {next_state.data(), columns()},
+           outcome,
+           stream});
   }
 
   /// Equals `update` on each row in turn. If the poll throws, the model has learned a prefix.
@@ -34,9 +34,13 @@ class Learner : public Model {
     const auto lock = exclusive();
     require_settled();
     // Polls count from the start of the log, whichever piece of it is running.
-    const std::int64_t first = steps_;
-    learn_many(data, {execution.threads,
-                      [&](Index done) { execution.report(Index(steps_ - first) + done); }});
+    const std::int64_t first = history().steps;
+    const auto poll = [&](Index done) { execution.report(Index(history().steps - first) + done); };
+    if (learn_batch(data, {execution.threads, poll})) return;
+    for (Index row = 0; row < data.rows; ++row) {
+      learn(data[row]);
+      poll(0);
+    }
   }
 
   /// Does all allocation and pending work now: `update` and `value` then allocate nothing.
@@ -49,13 +53,19 @@ class Learner : public Model {
   /// Transitions learned so far.
   std::int64_t steps() const {
     const auto lock = exclusive();
-    return steps_;
+    return history().steps;
+  }
+
+  /// The random sample of transitions that `sample_rows` asks for.
+  Reservoir::Contents sample() const {
+    const auto lock = exclusive();
+    return history().sample.contents();
   }
 
   /// For a cold stream, the step at which Python next searches for settings; 0 once settled.
   std::int64_t next_search() const {
     const auto lock = exclusive();
-    return next_search_;
+    return history().next_search;
   }
 
   /// Ends a cold stream's search and keeps its present settings.
@@ -64,48 +74,28 @@ class Learner : public Model {
   /// For the owner of the search, who may then go on feeding the model.
   void schedule_search(std::int64_t step) {
     const auto lock = exclusive();
-    next_search_ = step;
+    history().next_search = step;
     search_attended_ = true;
   }
 
  protected:
   using Model::Model;
 
-  /// Learns from the transition numbered `step()`.
+  /// Subclasses record each transition here as they learn it.
+  virtual History& history() const = 0;
   virtual void learn(const Transition&) = 0;
+  /// Returns false, having done nothing, where single steps are quicker or the only way.
+  virtual bool learn_batch(const TransitionsView&, const Execution&) = 0;
   virtual void reserve_all(Index streams) = 0;
-
-  /// Goes through `take`, or else calls `count_steps`.
-  virtual void learn_many(const TransitionsView& data, const Execution& execution) {
-    for (Index row = 0; row < data.rows; ++row) {
-      take(data[row]);
-      execution.report();
-    }
-  }
-
-  void serialize(Archive& archive) override {
-    archive.step(steps_);
-    archive.step(next_search_);
-    archive.require(steps_ >= 0 && next_search_ >= 0, "a count of steps is negative");
-  }
-
-  void take(const Transition& transition) {
-    learn(transition);
-    ++steps_;
-  }
-
-  std::int64_t step() const { return steps_; }
-  void count_steps(std::int64_t count) { steps_ += count; }
 
  private:
   void require_settled() const {
-    if (next_search_ == 0 || search_attended_) return;
+    if (history().next_search == 0 || search_attended_) return;
     throw std::logic_error(
         "this model is a cold stream whose search for settings runs in Python: "
         "call freeze() to keep its present settings before updating it");
   }
 
-  std::int64_t steps_ = 0, next_search_ = 0;
   bool search_attended_ = false;  // not saved: a loaded model has nobody to run its search
 };
 

@@ -1,11 +1,12 @@
 // Recursive LSTD(lambda) where the states are the user's own features.
 #pragma once
 
-#include "td_learner.hpp"
+#include "learner.hpp"
+#include "td/td_engine.hpp"
 
 namespace kerneltd {
 
-class LinearLstd : public Loadable<LinearLstd, TdLearner, ModelKind::LinearLstd> {
+class LinearLstd final : public Learner, public Loadable<LinearLstd, ModelKind::LinearLstd> {
  public:
   struct Options : TdOptions {
     void serialize(Archive& archive) {
@@ -14,61 +15,52 @@ class LinearLstd : public Loadable<LinearLstd, TdLearner, ModelKind::LinearLstd>
     }
   };
 
-  explicit LinearLstd(const Options& options) : Loadable(options, options.columns) {}
+  explicit LinearLstd(const Options& options)
+      : Learner(kKind, options.columns, options.signals),
+        basis_(options.columns, options.fit_intercept),
+        engine_(validated(options), basis_.size()) {}
 
-  Options options() const { return {td_}; }
+  Options options() const { return {engine_.options}; }
 
   /// Takes in the data of a model with the same options.
   void merge(const LinearLstd& other) {
     const auto locks = exclusive_with(other);
-    td_.require_mergeable(other.td_);
-    add_statistics_of(other);
+    engine_.options.require_mergeable(other.engine_.options);
+    engine_.merge(other.engine_);
   }
-
- protected:
-  void learn(const Transition& transition) override {
-    fill_features(transition.state, features_now());
-    fill_features(transition.next_state, features_next());
-    add_transition(transition);
-  }
-
-  void learn_many(const TransitionsView& data, const Execution& execution) override {
-    if (data.rows < least_batch()) return Learner::learn_many(data, execution);
-    const FeatureMap features{
-        size(), [&](const MatrixView& states, MatrixRef out) { fill_features(states, out); }};
-    for (Index begin = 0; begin < data.rows; begin += kBatchRows) {
-      const auto piece = data.slice(begin, std::min(data.rows, begin + kBatchRows));
-      add_batch(sum_batch(piece, features, traces_, execution), piece);
-    }
-  }
-
-  void evaluate(const VectorView& state, VectorRef out) const override {
-    const MatrixView weights = system_.weights();
-    for (Index s = 0; s < signals(); ++s) {
-      out[s] = weights.col(s).tail(columns()).dot(state) + (offset() ? weights(0, s) : 0);
-    }
-  }
-
-  void evaluate_many(const MatrixView& states, MatrixRef out,
-                     const Execution& execution) const override {
-    const Matrix coefficients = current_coefficients(execution);
-    out.noalias() = coefficients.bottomRows(columns()).transpose() * states;
-    out.colwise() += coefficients.row(0).transpose();
-  }
-
-  Matrix current_coefficients(const Execution& execution) const override {
-    Matrix coefficients = Matrix::Zero(1 + columns(), signals());
-    coefficients.bottomRows(size()) = system_.weights(execution);
-    return coefficients;
-  }
-
-  void serialize_options(Archive& archive) override { td_.serialize(archive); }
 
  private:
-  void fill_features(const MatrixView& states, MatrixRef features) const {
-    features.topRows(offset()).setOnes();
-    features.bottomRows(columns()) = states;
+  const Basis& basis() const override { return basis_; }
+  MatrixView weights(const Execution& how) const override { return engine_.weights(how); }
+  History& history() const override { return engine_.history; }
+  void serialize_options(Archive& archive) override { engine_.options.serialize(archive); }
+  void serialize(Archive& archive) override { engine_.serialize(archive); }
+
+  void evaluate(const VectorView& state, VectorRef out) const override {
+    basis_.values(engine_.weights(), state, out);
   }
+
+  void learn(const Transition& transition) override {
+    basis_.features_of_many(transition.state, engine_.features_now());
+    basis_.features_of_many(transition.next_state, engine_.features_next());
+    engine_.add(transition, engine_.options.discounting().row(transition));
+  }
+
+  bool learn_batch(const TransitionsView& data, const Execution& execution) override {
+    if (!engine_.suits_batch(data.rows)) return false;
+    for_each_piece(data, [&](const TransitionsView& piece) {
+      engine_.add_sums(engine_.sum(piece, basis_, engine_.traces, execution), piece);
+    });
+    return true;
+  }
+
+  void reserve_all(Index streams) override {
+    engine_.reserve(basis_.size(), streams);
+    engine_.prepare_steps();
+  }
+
+  LinearBasis basis_;
+  mutable TdEngine engine_;  // solves on demand
 };
 
 }  // namespace kerneltd

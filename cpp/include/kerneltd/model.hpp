@@ -1,13 +1,14 @@
 // What every model can do: give values, and go to and from a file.
 #pragma once
 
-#include "exclusive.hpp"
-#include "model_file.hpp"
+#include "base/exclusive.hpp"
+#include "features/basis.hpp"
+#include "io/model_file.hpp"
 
 namespace kerneltd {
 
-/// Public methods check their input and take the model's lock; the protected ones that subclasses
-/// supply do neither. A method that refuses its input changes nothing.
+/// A basis with weights. Public methods check their input and take the model's lock; the virtual
+/// ones that subclasses supply do neither. A method that refuses its input changes nothing.
 class Model {
  public:
   virtual ~Model() = default;
@@ -16,9 +17,15 @@ class Model {
   Model& operator=(const Model&) = default;
   Model& operator=(Model&&) = default;
 
-  virtual ModelKind kind() const = 0;
+  ModelKind kind() const { return kind_; }
   Index columns() const { return columns_; }
   Index signals() const { return signals_; }
+
+  /// The features or centres, not counting the intercept.
+  Index size() const {
+    const auto lock = exclusive();
+    return basis().size() - basis().intercepts();
+  }
 
   /// The value of one state, for a model of one signal. It is 0 before any data.
   double value(const VectorView& state) const {
@@ -41,14 +48,14 @@ class Model {
     require_rows("states", states, columns_);
     RowMatrix out(states.rows(), signals_);
     const auto lock = exclusive();
-    evaluate_many(states.transpose(), out.transpose(), execution);
+    basis().predict(weights(execution), states.transpose(), out.transpose(), execution);
     return out;
   }
 
   /// (1 + features) x signals: the intercept, then the weight of each feature or centre.
   Matrix coefficients(const Execution& execution = {}) const {
     const auto lock = exclusive();
-    return current_coefficients(execution);
+    return with_intercept(basis(), weights(execution));
   }
 
   /// Bytes that travel with the model and that the core never reads. Python keeps its settings
@@ -79,36 +86,54 @@ class Model {
   void save(const std::filesystem::path& path) const { model_file::write(path, to_bytes()); }
 
  protected:
-  Model(Index columns, Index signals) : columns_(columns), signals_(signals) {
+  Model(ModelKind kind, Index columns, Index signals)
+      : kind_(kind), columns_(columns), signals_(signals) {
     require_count("the number of columns", columns, 1);
     require_count("the number of signals", signals, 1);
   }
 
   std::unique_lock<Exclusive> exclusive() const { return std::unique_lock(exclusive_); }
 
+  /// Both models' locks, taken in an order that every thread agrees on.
+  auto exclusive_with(const Model& other) const {
+    if (&other == this) refuse("a model cannot be merged with itself");
+    const auto [first, second] = std::minmax({this, &other}, std::less<>());
+    auto lock = first->exclusive();
+    return std::pair(std::move(lock), second->exclusive());
+  }
+
+  /// `weights` under a row for the intercept, which is zero if the basis has none.
+  static Matrix with_intercept(const Basis& basis, const MatrixView& weights) {
+    Matrix padded = Matrix::Zero(1 - basis.intercepts() + weights.rows(), weights.cols());
+    padded.bottomRows(weights.rows()) = weights;
+    return padded;
+  }
+
+  virtual const Basis& basis() const = 0;
+  /// basis().size() x signals
+  virtual MatrixView weights(const Execution&) const = 0;
+  /// The values of one state, without allocating.
   virtual void evaluate(const VectorView& state, VectorRef out) const = 0;
-  /// A column a state, in both.
-  virtual void evaluate_many(const MatrixView& states, MatrixRef out, const Execution&) const = 0;
-  virtual Matrix current_coefficients(const Execution&) const = 0;
   virtual void serialize_options(Archive&) = 0;
   /// Everything that the options do not fix.
   virtual void serialize(Archive&) = 0;
 
  private:
-  template <class, class, ModelKind>
+  template <class, ModelKind>
   friend class Loadable;
 
+  ModelKind kind_;
   Index columns_, signals_;
   std::string annotations_;
   mutable Exclusive exclusive_;
 };
 
-/// Gives `Derived` its `kind`, `load` and `from_bytes`. It needs a constructor from
+/// Gives `Derived` its `load` and `from_bytes`. It needs a constructor from
 /// `Derived::Options`, and those a `serialize`, so that a file passes the same checks as a caller.
-template <class Derived, class Base, ModelKind Kind>
-class Loadable : public Base {
+template <class Derived, ModelKind Kind>
+class Loadable {
  public:
-  ModelKind kind() const final { return Kind; }
+  static constexpr ModelKind kKind = Kind;
 
   static Derived load(const std::filesystem::path& path) {
     return from_bytes(model_file::read(path));
@@ -125,9 +150,6 @@ class Loadable : public Base {
     archive.require(archive.exhausted(), "it goes on after the model's end");
     return derived;
   }
-
- protected:
-  using Base::Base;
 };
 
 }  // namespace kerneltd

@@ -1,11 +1,9 @@
 // OSKRLSTD-L2 and -L1 of Zhang, Zhu and Niu (2016): Algorithms 1 to 3.
 #pragma once
 
-#include <optional>
-
-#include "kernel_learner.hpp"
-#include "pruning.hpp"
-#include "subiteration.hpp"
+#include "l1/pruned_weights.hpp"
+#include "learner.hpp"
+#include "predictor.hpp"
 
 namespace kerneltd {
 
@@ -29,6 +27,8 @@ struct OskrlstdOptions {
             window};
   }
 
+  std::optional<PrunedWeights> l1() const { return {}; }
+
   void serialize(Archive& archive) {
     for (Index* field : {&columns, &signals, &max_centers}) archive.size(*field);
     for (double* field : {&gamma, &novelty, &eta}) archive.number(*field);
@@ -38,117 +38,104 @@ struct OskrlstdOptions {
   }
 };
 
-class OskrlstdL2 : public Loadable<OskrlstdL2, KernelLearner, ModelKind::OskrlstdL2> {
- public:
-  using Options = OskrlstdOptions;
+/// `xi`, `prune_threshold` and `tolerance` are in the reward's units.
+struct OskrlstdL1Options : OskrlstdOptions {
+  OskrlstdL1Options() { eta = 0.8; }
 
-  explicit OskrlstdL2(const Options& options)
-      : Loadable(options.engine(), options.as_published, Execution{}), options_(options) {}
+  double xi = kRequired;
+  std::optional<double> prune_threshold;  ///< none is the paper's L1u
+  Index max_subiterations = 10;
+  std::optional<double> tolerance;  ///< by default the paper's ratio to the threshold, or to xi
 
-  Options options() const { return options_; }
-
- protected:
-  void learn_many(const TransitionsView& data, const Execution& execution) override {
-    if (options_.as_published) return Learner::learn_many(data, execution);
-    KernelLearner::learn_many(data, execution);
+  std::optional<PrunedWeights> l1() const {
+    const std::optional<Pruning> pruning(prune_threshold);
+    const double usual = prune_threshold > 0 ? *prune_threshold / 4 : xi / 3;
+    return PrunedWeights({eta, xi, max_subiterations, tolerance.value_or(usual)}, pruning, signals);
   }
 
-  void serialize_options(Archive& archive) override { options_.serialize(archive); }
-
- private:
-  Options options_;
+  void serialize(Archive& archive) {
+    OskrlstdOptions::serialize(archive);
+    archive.number(xi);
+    archive.size(max_subiterations);
+    for (auto* field : {&prune_threshold, &tolerance}) {
+      bool given = field->has_value();
+      archive.flag(given);
+      if (given) archive.number(field->emplace(field->value_or(0)));
+    }
+  }
 };
 
-class OskrlstdL1 : public Loadable<OskrlstdL1, KernelLearner, ModelKind::OskrlstdL1> {
+/// The L1 learner is the L2 learner with other weights laid over its system.
+template <class OptionsType, ModelKind Kind>
+class Oskrlstd final : public Learner, public Loadable<Oskrlstd<OptionsType, Kind>, Kind> {
  public:
-  /// `xi`, `prune_threshold` and `tolerance` are in the reward's units.
-  struct Options : OskrlstdOptions {
-    Options() { eta = 0.8; }
+  using Options = OptionsType;
 
-    double xi = kRequired;
-    std::optional<double> prune_threshold;  ///< none is the paper's L1u
-    Index max_subiterations = 10;
-    std::optional<double> tolerance;  ///< by default the paper's ratio to the threshold, or to xi
-
-    void serialize(Archive& archive) {
-      OskrlstdOptions::serialize(archive);
-      archive.number(xi);
-      archive.size(max_subiterations);
-      for (auto* field : {&prune_threshold, &tolerance}) {
-        bool given = field->has_value();
-        archive.flag(given);
-        if (given) archive.number(field->emplace(field->value_or(0)));
-      }
-    }
-  };
-
-  explicit OskrlstdL1(const Options& options)
-      : Loadable(options.engine(), options.as_published, Execution{}),
+  explicit Oskrlstd(const Options& options)
+      : Learner(Kind, options.columns, options.signals),
         options_(options),
-        pruning_(options.prune_threshold.value_or(0)),
-        subiteration_(options.eta, options.xi, options.max_subiterations,
-                      options.tolerance.value_or(options.prune_threshold.value_or(0) > 0
-                                                     ? *options.prune_threshold / 4
-                                                     : options.xi / 3)),
-        alpha_(0, options.signals) {}
+        engine_(options.engine(), options.as_published, {}),
+        l1_(options.l1()) {}
 
-  Options options() const { return options_; }
+  const Options& options() const { return options_; }
+
+  /// One in each row.
+  Matrix centers() const {
+    const auto lock = exclusive();
+    return engine_.basis().centers.points();
+  }
+
+  /// A small model with today's values, which cannot learn.
+  Predictor predictor() const {
+    const auto lock = exclusive();
+    return Predictor(engine_.basis(), weights({}));
+  }
 
   /// The rounds that the latest step's subiteration ran.
   Index subiterations() const {
     const auto lock = exclusive();
-    return subiterations_;
-  }
-
- protected:
-  MatrixView weights(const Execution&) const override { return alpha_.topRows(size()); }
-
-  /// Line 17 of Algorithm 3 discards line 15's pruning, so one pass after admission is the same.
-  void learn(const Transition& transition) override {
-    KernelLearner::learn(transition);
-    if (size() > alpha_.rows()) reserve_weights(next_capacity(size()));
-    const DeferredMatrix& inverse = system_.inverse();
-    subiterations_ = 0;
-    for (Index s = 0; s < signals(); ++s) {
-      subiterations_ = std::max(subiterations_, subiteration_.run(inverse, system_.weights().col(s),
-                                                                  alpha_.col(s).head(size())));
-    }
-    for (Index center = size() - 1; options_.prune_threshold && center >= 0; --center) {
-      if (!pruning_.removes(weights({}), center)) continue;
-      erase_row(alpha_, center, size());
-      remove_center(center);
-    }
-  }
-
-  void learn_many(const TransitionsView& data, const Execution& execution) override {
-    Learner::learn_many(data, execution);  // pruning depends on every step's weights
-  }
-
-  void reserve_all(Index streams) override {
-    KernelLearner::reserve_all(streams);
-    reserve_weights(dictionary_.max_centers());
-  }
-
-  void serialize_options(Archive& archive) override { options_.serialize(archive); }
-
-  void serialize(Archive& archive) override {
-    KernelLearner::serialize(archive);
-    reserve_weights(size());
-    archive.entries(alpha_.topRows(size()));
-    archive.size(subiterations_);
+    return l1_ ? l1_->rounds() : 0;
   }
 
  private:
-  void reserve_weights(Index capacity) {
-    enlarge(alpha_, capacity, signals());
-    subiteration_.reserve(capacity);
+  const Basis& basis() const override { return engine_.basis(); }
+  History& history() const override { return engine_.td.history; }
+  void serialize_options(Archive& archive) override { options_.serialize(archive); }
+
+  MatrixView weights(const Execution& execution) const override {
+    return l1_ ? l1_->weights(engine_.td.size()) : engine_.weights(execution);
+  }
+
+  void evaluate(const VectorView& state, VectorRef out) const override {
+    const MatrixView own = weights({});
+    engine_.evaluate(state, out, &own);
+  }
+
+  void learn(const Transition& transition) override {
+    engine_.learn(transition);
+    if (l1_) l1_->follow_step(engine_);
+  }
+
+  bool learn_batch(const TransitionsView& data, const Execution& execution) override {
+    return !l1_ && engine_.learn_batch(data, execution);  // pruning needs every step's weights
+  }
+
+  void reserve_all(Index streams) override {
+    engine_.reserve(streams);
+    if (l1_) l1_->reserve(engine_.max_centers());
+  }
+
+  void serialize(Archive& archive) override {
+    engine_.serialize(archive);
+    if (l1_) l1_->serialize(archive, engine_.td.size());
   }
 
   Options options_;
-  Pruning pruning_;
-  Subiteration subiteration_;
-  Matrix alpha_;
-  Index subiterations_ = 0;
+  mutable KernelEngine engine_;  // solves on demand
+  std::optional<PrunedWeights> l1_;
 };
+
+using OskrlstdL2 = Oskrlstd<OskrlstdOptions, ModelKind::OskrlstdL2>;
+using OskrlstdL1 = Oskrlstd<OskrlstdL1Options, ModelKind::OskrlstdL1>;
 
 }  // namespace kerneltd

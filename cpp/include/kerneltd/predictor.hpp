@@ -1,77 +1,78 @@
 // A kernel model that only predicts: centres and weights, with none of the O(n^2) learning state.
 #pragma once
 
-#include "centers.hpp"
+#include "features/kernel_basis.hpp"
 #include "model.hpp"
 
 namespace kerneltd {
 
-class Predictor : public Loadable<Predictor, Model, ModelKind::Predictor> {
+class Predictor final : public Model, public Loadable<Predictor, ModelKind::Predictor> {
  public:
   struct Options {
     Kernel kernel;
     Matrix centers;       ///< one in each row
     Matrix coefficients;  ///< (1 + centres) x signals: the intercept, then the weights
     /// For action values, the action that each signal stands for; otherwise empty.
-    std::vector<std::int64_t> actions;
+    std::vector<std::int64_t> actions = {};
+    /// The actions that have no estimate. Their value is minus infinity, so they are never taken.
+    std::vector<std::int64_t> excluded = {};
 
     void serialize(Archive& archive) {
       kernel.serialize(archive);
       archive.matrix(centers);
       archive.matrix(coefficients);
-      auto count = Index(actions.size());
-      archive.size(count);
-      actions.resize(std::size_t(count));
-      for (std::int64_t& action : actions) archive.label(action);
+      archive.labels(actions);
+      if (archive.version() > 1) archive.labels(excluded);
     }
   };
 
   explicit Predictor(const Options& options)
-      : Loadable(options.centers.cols(), options.coefficients.cols()),
-        centers_(options.kernel, columns(), options.centers),
-        coefficients_(options.coefficients),
-        actions_(options.actions),
-        features_(centers_.size()),
+      : Model(kKind, options.centers.cols(), options.coefficients.cols()),
+        options_(options),
+        basis_(Centers(options.kernel, columns(), options.centers), /*intercept=*/true),
+        weights_(options.coefficients),
+        features_(basis_.size()),
         values_(signals()) {
-    require_size("coefficients", coefficients_.rows(), 1 + centers_.size(), "rows");
-    if (!coefficients_.allFinite()) refuse("coefficients must be finite");
-    if (!actions_.empty()) require_size("actions", Index(actions_.size()), signals());
-  }
-
-  Options options() const {
-    return {centers_.kernel(), centers_.points(), coefficients_, actions_};
-  }
-
-  /// The action of greatest value. Allocates nothing.
-  std::int64_t act(const VectorView& state) const {
-    if (actions_.empty()) refuse("this model holds no action values, so it cannot act");
-    require_vector("state", state, columns());
-    const auto lock = exclusive();
-    evaluate(state, values_);
-    return actions_[std::max_element(values_.begin(), values_.end()) - values_.begin()];
-  }
-
- protected:
-  void evaluate(const VectorView& state, VectorRef out) const override {
-    centers_.features(state, features_);
-    for (Index s = 0; s < signals(); ++s) {
-      out[s] = coefficients_(0, s) + coefficients_.col(s).tail(centers_.size()).dot(features_);
+    require_size("coefficients", weights_.rows(), basis_.size(), "rows");
+    if (!weights_.allFinite()) refuse("coefficients must be finite");
+    const auto& actions = options.actions;
+    if (!actions.empty()) require_size("actions", Index(actions.size()), signals());
+    for (const std::int64_t action : options.excluded) {
+      const auto found = std::find(actions.begin(), actions.end(), action);
+      if (found == actions.end()) refuse("excluded holds ", action, ", which is not an action");
+      weights_(0, found - actions.begin()) = -std::numeric_limits<double>::infinity();
     }
   }
 
-  void evaluate_many(const MatrixView& states, MatrixRef out,
-                     const Execution& execution) const override {
-    centers_.predict(coefficients_, states, out, execution);
+  Predictor(const KernelBasis& basis, const MatrixView& weights)
+      : Predictor(
+            {basis.centers.kernel(), basis.centers.points(), with_intercept(basis, weights)}) {}
+
+  const Options& options() const { return options_; }
+
+  /// The action of greatest value. Allocates nothing.
+  std::int64_t act(const VectorView& state) const {
+    if (options_.actions.empty()) refuse("this model holds no action values, so it cannot act");
+    require_vector("state", state, columns());
+    const auto lock = exclusive();
+    evaluate(state, values_);
+    return options_.actions[std::max_element(values_.begin(), values_.end()) - values_.begin()];
   }
 
-  Matrix current_coefficients(const Execution&) const override { return coefficients_; }
-  void serialize_options(Archive& archive) override { options().serialize(archive); }
+ private:
+  const Basis& basis() const override { return basis_; }
+  MatrixView weights(const Execution&) const override { return weights_; }
+  void serialize_options(Archive& archive) override { options_.serialize(archive); }
   void serialize(Archive&) override {}
 
- private:
-  Centers centers_;
-  Matrix coefficients_;
-  std::vector<std::int64_t> actions_;
+  void evaluate(const VectorView& state, VectorRef out) const override {
+    basis_.features(state, features_);
+    for (Index s = 0; s < signals(); ++s) out[s] = weights_.col(s).dot(features_);
+  }
+
+  Options options_;
+  KernelBasis basis_;
+  Matrix weights_;
   mutable Vector features_, values_;  // scratch, not state
 };
 

@@ -1,15 +1,14 @@
 // L1 and elastic-net LSTD where the states are the user's own features.
 #pragma once
 
+#include "l1/sparse_solver.hpp"
 #include "learner.hpp"
-#include "reservoir.hpp"
-#include "sparse_solver.hpp"
-#include "td_options.hpp"
+#include "td/td_options.hpp"
 
 namespace kerneltd {
 
 /// An update costs O(n^2) and solves nothing. The next value solves, from the last solution.
-class SparseLstd : public Loadable<SparseLstd, Learner, ModelKind::SparseLstd> {
+class SparseLstd final : public Learner, public Loadable<SparseLstd, ModelKind::SparseLstd> {
  public:
   struct Options {
     Index columns = 0;              ///< of a state; required
@@ -50,10 +49,11 @@ class SparseLstd : public Loadable<SparseLstd, Learner, ModelKind::SparseLstd> {
   };
 
   explicit SparseLstd(const Options& options)
-      : Loadable(options.columns, options.signals),
-        options_((options.validate(), options)),
+      : Learner(kKind, options.columns, options.signals),
+        options_(validated(options)),
         sums_(columns(), signals(), options.gamma, options.fit_intercept),
-        reservoir_(options.sample_rows, columns(), signals(), 1),
+        history_{{options.sample_rows, columns(), signals(), 1}},
+        basis_(columns(), /*intercept=*/true),
         solver_(sums_, options.method, options.l2, options.standardize),
         coefficients_(Matrix::Zero(1 + columns(), signals())) {}
 
@@ -69,8 +69,8 @@ class SparseLstd : public Loadable<SparseLstd, Learner, ModelKind::SparseLstd> {
     SparseLstd other(options);
     const auto lock = exclusive();
     other.sums_ = sums_;
-    if (options.sample_rows == options_.sample_rows) other.reservoir_ = reservoir_;
-    other.count_steps(step());
+    if (options.sample_rows == options_.sample_rows) other.history_.sample = history_.sample;
+    other.history_.steps = history_.steps;
     return other;
   }
 
@@ -82,65 +82,48 @@ class SparseLstd : public Loadable<SparseLstd, Learner, ModelKind::SparseLstd> {
     return converged_;
   }
 
-  /// The sample of transitions that `sample_rows` asks for.
-  Reservoir::Contents sample() const {
-    const auto lock = exclusive();
-    return reservoir_.contents();
-  }
+ private:
+  const Basis& basis() const override { return basis_; }
+  History& history() const override { return history_; }
+  void serialize_options(Archive& archive) override { options_.serialize(archive); }
 
- protected:
-  void learn(const Transition& transition) override {
-    sums_.add(transition);
-    solver_.follow_step(sums_, transition.rewards);
-    reservoir_.offer(transition, step());
-    solved_ = false;
-  }
-
-  void learn_many(const TransitionsView& data, const Execution& execution) override {
-    if (data.rows < std::max<Index>(16, columns() / 16))
-      return Learner::learn_many(data, execution);
-    solver_.invalidate();
-    solved_ = false;
-    sums_.add(data, [&](const TransitionsView& block) {
-      reservoir_.offer(block, step());
-      count_steps(block.rows);
-      execution.report();
-    });
-  }
-
-  void reserve_all(Index) override {
-    reservoir_.reserve();
-    solve({});
-  }
-
-  void evaluate(const VectorView& state, VectorRef out) const override {
-    solve({});
-    for (Index s = 0; s < signals(); ++s) {
-      out[s] = coefficients_(0, s) + coefficients_.col(s).tail(columns()).dot(state);
-    }
-  }
-
-  void evaluate_many(const MatrixView& states, MatrixRef out,
-                     const Execution& execution) const override {
-    solve(execution.poll);
-    out.noalias() = coefficients_.bottomRows(columns()).transpose() * states;
-    out.colwise() += coefficients_.row(0).transpose();
-  }
-
-  Matrix current_coefficients(const Execution& execution) const override {
+  MatrixView weights(const Execution& execution) const override {
     solve(execution.poll);
     return coefficients_;
   }
 
-  void serialize_options(Archive& archive) override { options_.serialize(archive); }
-
-  void serialize(Archive& archive) override {
-    Learner::serialize(archive);
-    sums_.serialize(archive);
-    reservoir_.serialize(archive);
+  void evaluate(const VectorView& state, VectorRef out) const override {
+    solve({});
+    basis_.values(coefficients_, state, out);
   }
 
- private:
+  void learn(const Transition& transition) override {
+    sums_.add(transition);
+    solver_.follow_step(sums_, transition.rewards);
+    history_.record(transition);
+    solved_ = false;
+  }
+
+  bool learn_batch(const TransitionsView& data, const Execution& execution) override {
+    if (data.rows < std::max<Index>(16, columns() / 16)) return false;
+    solver_.invalidate();
+    solved_ = false;
+    for_each_piece(data, [&](const TransitionsView& piece) {
+      sums_.add(piece, execution);
+      history_.record(piece);
+    });
+    return true;
+  }
+
+  void reserve_all(Index) override {
+    history_.sample.reserve();
+    solve({});
+  }
+
+  void serialize(Archive& archive) override {
+    history_.serialize(archive, [&] { sums_.serialize(archive); });
+  }
+
   void solve(const Poll& poll) const {
     if (solved_) return;
     converged_ = true;
@@ -153,7 +136,8 @@ class SparseLstd : public Loadable<SparseLstd, Learner, ModelKind::SparseLstd> {
 
   Options options_;
   SparseStatistics sums_;
-  Reservoir reservoir_;
+  mutable History history_;
+  LinearBasis basis_;  // of the coefficients, which have no origin
 
   // Derived from the sums on demand, and not saved.
   mutable SparseSolver solver_;

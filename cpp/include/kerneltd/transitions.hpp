@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "checks.hpp"
+#include "io/archive.hpp"
 
 namespace kerneltd {
 
@@ -19,8 +19,6 @@ struct Transition {
   Eigen::Map<const Vector> state, rewards, next_state;
   Outcome outcome;
   std::int64_t stream;
-
-  bool bootstraps() const { return outcome != Outcome::Terminated; }
 };
 
 /// Contiguous row-major arrays that it does not own.
@@ -74,17 +72,64 @@ class Transitions {
     require_size("state", state.size(), columns_);
     require_size("reward", rewards.size(), signals_);
     require_size("next_state", next_state.size(), columns_);
-    states_.insert(states_.end(), state.data(), state.data() + columns_);
-    rewards_.insert(rewards_.end(), rewards.data(), rewards.data() + signals_);
-    next_states_.insert(next_states_.end(), next_state.data(), next_state.data() + columns_);
-    terminated_.push_back(outcome == Outcome::Terminated);
-    truncated_.push_back(outcome == Outcome::Truncated);
-    streams_.push_back(stream);
+    const std::uint8_t terminated = outcome == Outcome::Terminated;
+    const std::uint8_t truncated = outcome == Outcome::Truncated;
+    add({1, columns_, signals_, state.data(), rewards.data(), next_state.data(), &terminated,
+         &truncated, &stream});
   }
 
   void add(const VectorView& state, double reward, const VectorView& next_state, Outcome outcome,
            std::int64_t stream = 0) {
     add(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream);
+  }
+
+  void add(const Transition& row) {
+    add(row.state, row.rewards, row.next_state, row.outcome, row.stream);
+  }
+
+  /// Adds rows of the same shape.
+  void add(const TransitionsView& data) {
+    const auto extend = [&](auto& array, const auto* from, Index width) {
+      array.insert(array.end(), from, from + data.rows * width);
+    };
+    extend(states_, data.states, columns_);
+    extend(rewards_, data.rewards, signals_);
+    extend(next_states_, data.next_states, columns_);
+    extend(terminated_, data.terminated, 1);
+    extend(truncated_, data.truncated, 1);
+    if (data.streams) extend(streams_, data.streams, 1);
+    streams_.resize(terminated_.size());
+  }
+
+  void reserve(Index rows) {
+    for_each_array([&](auto& array, Index width) { array.reserve(std::size_t(rows * width)); });
+  }
+
+  void resize(Index rows) {
+    for_each_array([&](auto& array, Index width) { array.resize(std::size_t(rows * width)); });
+  }
+
+  /// Copies `count` rows to a place no later than their own.
+  void move_up(Index from, Index to, Index count) {
+    if (from == to) return;
+    for_each_array([&](auto& array, Index width) {
+      std::copy_n(array.begin() + from * width, count * width, array.begin() + to * width);
+    });
+  }
+
+  void serialize(Archive& archive, Index rows) {
+    archive.expect(rows * (2 * columns_ + signals_));
+    resize(rows);
+    for (auto* numbers : {&states_, &rewards_, &next_states_}) {
+      archive.entries(Eigen::Map<Vector>(numbers->data(), Index(numbers->size())));
+    }
+    for (Index row = 0; row < rows; ++row) {
+      Outcome outcome = outcome_of(terminated_[row], truncated_[row]);
+      archive.integer(outcome, 0, 2);
+      terminated_[row] = outcome == Outcome::Terminated;
+      truncated_[row] = outcome == Outcome::Truncated;
+      archive.label(streams_[row]);
+    }
   }
 
   operator TransitionsView() const {
@@ -100,6 +145,16 @@ class Transitions {
   }
 
  private:
+  template <class Action>
+  void for_each_array(const Action& action) {
+    action(states_, columns_);
+    action(rewards_, signals_);
+    action(next_states_, columns_);
+    action(terminated_, 1);
+    action(truncated_, 1);
+    action(streams_, 1);
+  }
+
   Index columns_, signals_;
   std::vector<double> states_, rewards_, next_states_;
   std::vector<std::uint8_t> terminated_, truncated_;

@@ -1,0 +1,131 @@
+// A basis maps states to features, and says what the ridge penalises.
+#pragma once
+
+#include "../base/parallel.hpp"
+#include "../io/archive.hpp"
+
+namespace kerneltd {
+
+/// Batches hold a state in each column, which is a row-major array's own memory order. Methods on
+/// batches may run on several threads at once; those on one state may not, and allocate nothing.
+class Basis {
+ public:
+  virtual ~Basis() = default;
+
+  /// The numbers in a state.
+  virtual Index columns() const = 0;
+  /// The features, intercepts included.
+  virtual Index size() const = 0;
+  /// How many features are intercepts. They are evenly spaced, starting with feature 0.
+  virtual Index intercepts() const = 0;
+  /// size x n features of columns x n states.
+  virtual void features_of_many(const MatrixView& states, MatrixRef out) const = 0;
+
+  /// Features no larger than this may be left out of sums.
+  virtual double negligible() const { return 0; }
+
+  /// R, for the penalty l2 w' R w. By default, the squares of all weights but the intercept.
+  virtual Matrix penalty() const {
+    Matrix identity = Matrix::Identity(size(), size());
+    identity.topRows(intercepts()).setZero();
+    return identity;
+  }
+
+  /// out = weights' features(states), which is signals x n.
+  virtual void predict(const MatrixView& weights, const MatrixView& states, MatrixRef out,
+                       const Execution& execution) const {
+    const Index signals = weights.cols();
+    // A matrix product repays its packing only with many signals; until then blocks stay in L1.
+    const bool few = signals <= 16;
+    const Index block = few ? std::clamp<Index>(3072 / (size() + 1) / 8 * 8, 8, 128) : 128;
+    const auto predict_slice = [&](Index, Index begin, Index end, const auto& advance) {
+      Matrix features(size(), std::min(block, end - begin)), values(features.cols(), signals);
+      for (Index first = begin; first < end; first += block) {
+        const Index count = std::min(block, end - first);
+        features_of_many(states.middleCols(first, count), features.leftCols(count));
+        const auto rows = features.leftCols(count).transpose();
+        for (Index s = 0; few && s < signals; ++s) {
+          values.col(s).head(count).noalias() = rows * weights.col(s);
+        }
+        if (!few) values.topRows(count).noalias() = rows * weights;
+        for (Index s = 0; s < signals; ++s)
+          out.row(s).segment(first, count) = values.col(s).head(count);
+        advance(count);
+      }
+    };
+    const double work = double(size()) * double(20 + columns() + signals);
+    for_each_slice(states.cols(), useful_threads(execution, states.cols(), work), execution,
+                   predict_slice);
+  }
+
+  /// size x count: for each group, the sum of its states' features times their factors.
+  Matrix sum_by_group(const MatrixView& states, const VectorView& factors,
+                      const IndexVector& groups, Index count, const Execution& execution) const {
+    Matrix sums = Matrix::Zero(size(), count), features(size(), 32);
+    for (Index first = 0; first < states.cols(); first += features.cols()) {
+      const Index width = std::min(features.cols(), states.cols() - first);
+      features_of_many(states.middleCols(first, width), features.leftCols(width));
+      for (Index j = 0; j < width; ++j) {
+        sums.col(groups[first + j]) += factors[first + j] * features.col(j);
+      }
+      execution.report(first);
+    }
+    return sums;
+  }
+};
+
+/// The user's own features: (1, state), or with no intercept the state itself.
+class LinearBasis final : public Basis {
+ public:
+  LinearBasis(Index columns, bool intercept) : columns_(columns), offset_(intercept) {
+    require_count("the number of columns", columns, 1);
+  }
+
+  Index columns() const override { return columns_; }
+  Index size() const override { return offset_ + columns_; }
+  Index intercepts() const override { return offset_; }
+
+  void features_of_many(const MatrixView& states, MatrixRef out) const override {
+    if (offset_) out.row(0).setOnes();
+    out.bottomRows(columns_) = states;
+  }
+
+  void values(const MatrixView& weights, const VectorView& state, VectorRef out) const {
+    for (Index s = 0; s < out.size(); ++s) {
+      out[s] = weights.col(s).tail(columns_).dot(state) + (offset_ ? weights(0, s) : 0);
+    }
+  }
+
+  void predict(const MatrixView& weights, const MatrixView& states, MatrixRef out,
+               const Execution&) const override {
+    out.noalias() = weights.bottomRows(columns_).transpose() * states;
+    if (offset_) out.colwise() += weights.row(0).transpose();
+  }
+
+ private:
+  Index columns_, offset_;
+};
+
+/// (1, state - origin), or with no intercept the state less the origin.
+class CenteredBasis final : public Basis {
+ public:
+  CenteredBasis(Index columns, bool intercept) : plain_(columns, intercept) {
+    origin.setZero(columns);
+  }
+
+  Index columns() const override { return plain_.columns(); }
+  Index size() const override { return plain_.size(); }
+  Index intercepts() const override { return plain_.intercepts(); }
+
+  void features_of_many(const MatrixView& states, MatrixRef out) const override {
+    if (intercepts()) out.row(0).setOnes();
+    for (Index j = 0; j < out.cols(); ++j) out.col(j).tail(columns()) = states.col(j) - origin;
+  }
+
+  Vector origin;
+
+ private:
+  LinearBasis plain_;
+};
+
+}  // namespace kerneltd

@@ -1,0 +1,258 @@
+// LSTD(lambda) on kernel features whose dictionary may change.
+#pragma once
+
+#include "bordering.hpp"
+#include "td_engine.hpp"
+
+namespace kerneltd {
+
+struct KernelOptions : TdOptions, DictionaryOptions {
+  RidgeNorm ridge = RidgeNorm::Rkhs;
+  Index window = 5;  ///< latest transitions for which a new centre's terms are exact
+
+  void validate() const {
+    TdOptions::validate();
+    DictionaryOptions::validate();
+    require_count("window", window, admission == Admission::Never ? 0 : 1,
+                  SlidingWindow::kMaxLength);
+  }
+
+  void serialize(Archive& archive) {
+    TdOptions::serialize(archive);
+    DictionaryOptions::serialize(archive);
+    archive.integer(ridge, 0, 1);
+    archive.size(window, SlidingWindow::kMaxLength);
+  }
+};
+
+/// Under the RKHS ridge all state is in whitened features, where that ridge is the identity.
+class KernelEngine {
+ public:
+  KernelEngine(const KernelOptions& options, bool as_published, const Execution& execution)
+      : td(validated(options), options.fit_intercept + options.centers.rows(), as_published),
+        whitened_(options.ridge == RidgeNorm::Rkhs),
+        dictionary_(options, options.columns, options.fit_intercept,
+                    whitened_ || (options.admission != Admission::Never && !as_published),
+                    options.forgetting, execution),
+        window_(dictionary_.grows() ? options.window : 0, td.size(), options.columns,
+                options.signals),
+        bordering_(whitened_      ? Bordering::Features::Whitened
+                   : as_published ? Bordering::Features::AsPublished
+                                  : Bordering::Features::Raw,
+                   options.forgetting),
+        next_state_(options.columns) {
+    reserve_centers(dictionary_.size(), 1);
+  }
+
+  const KernelBasis& basis() const { return dictionary_.basis(); }
+  Index max_centers() const { return dictionary_.max_centers(); }
+
+  /// The settings, with the centres as they are now.
+  KernelOptions options() const {
+    return {td.options, dictionary_.options(), whitened_ ? RidgeNorm::Rkhs : RidgeNorm::Identity,
+            window_.length()};
+  }
+
+  void learn(const Transition& transition) {
+    const Dictionary::Verdict verdict = dictionary_.consider(transition.state, td.history.steps);
+    observe(transition);
+    apply(verdict, transition.state);
+  }
+
+  /// Admissions depend on the states alone, so the rows between two can be summed as a batch.
+  bool learn_batch(const TransitionsView& data, const Execution& execution) {
+    if (!td.suits_batch(data.rows)) return false;
+    td.system()->expect_batch();
+    for (Index begin = 0, end = 0; begin < data.rows; begin = end) {
+      const Index limit = std::min(data.rows, begin + kBatchRows);
+      Dictionary::Verdict verdict;
+      for (end = dictionary_.grows() ? begin : limit; end < limit && !verdict.admit; ++end) {
+        verdict = dictionary_.consider(data[end].state, td.history.steps + end - begin);
+        if (end % 16 == 0) execution.report();
+      }
+      const Index bulk = end - begin - window_.length();
+      const Index first_single = td.suits_batch(bulk) ? begin + bulk : begin;
+      if (first_single > begin) observe_batch(data.slice(begin, first_single), execution);
+      for (Index row = first_single; row < end; ++row) {
+        observe(data[row]);
+        if (row + 1 == end) apply(verdict, data[row].state);
+        td.system()->expect_batch();
+        execution.report();
+      }
+    }
+    return true;
+  }
+
+  void reserve(Index streams) {
+    reserve_centers(dictionary_.max_centers(), streams);
+    window_.reserve(td.size(), window_.length());
+    bordering_.reserve(td.size(), td.options.signals, window_.length());
+    td.prepare_steps();
+  }
+
+  /// The weights of `basis`, whose features are not whitened.
+  MatrixView weights(const Execution& execution) {
+    if (!whitened_) return td.weights(execution);
+    auto raw = raw_weights_.topRows(td.size());
+    if (raw_weights_step_ != td.history.steps) {
+      raw = td.weights(execution);
+      for (auto column : raw.colwise()) gram().unwhiten_weights(column.tail(dictionary_.size()));
+      raw_weights_step_ = td.history.steps;
+    }
+    return raw;
+  }
+
+  /// `given` replaces the engine's own weights. It needs features that are not whitened.
+  void evaluate(const VectorView& state, VectorRef out, const MatrixView* given = nullptr) {
+    // In a loop, the state asked about is the last next state, whose features are at hand.
+    const bool at_hand = next_known_ && state == next_state_;
+    if (!at_hand) basis().features(state, td.features_now());
+    const VectorView features = at_hand ? td.features_next() : td.features_now();
+    const MatrixView on_features = given ? *given : at_hand ? td.weights() : weights({});
+    for (Index s = 0; s < out.size(); ++s) out[s] = on_features.col(s).dot(features);
+  }
+
+  /// (A + ridge)^-T g, for g and the result in `basis`.
+  Vector solve_transposed(Vector gradient, const Execution& execution) {
+    if (whitened_) gram().whiten(gradient.tail(dictionary_.size()));
+    Vector solution = td.system()->inverse(execution).dense().transpose() * gradient;
+    if (whitened_) gram().unwhiten_weights(solution.tail(dictionary_.size()));
+    return solution;
+  }
+
+  void remove_center(Index center) {
+    Index feature = offset() + center;
+    Rotations rotations = dictionary_.remove(center);
+    if (whitened_) {
+      rotations.first += offset();
+      td.system()->rotate(rotations);
+      window_.rotate(rotations);
+      rotations.apply_to_rows(td.traces.all());
+      feature = td.size() - 1;
+    }
+    td.with_system([&](auto& system) { system.remove(feature); });
+    window_.remove_feature(feature);
+    td.traces.remove(feature);
+    next_known_ = false;
+  }
+
+  void serialize(Archive& archive) {
+    dictionary_.serialize(archive);
+    if (archive.reading()) {
+      td = TdEngine(td.options, basis().size(), /*as_published=*/!td.system());
+      window_ = SlidingWindow(window_.length(), td.size(), td.options.columns, td.options.signals);
+      reserve_centers(dictionary_.size(), 1);
+    }
+    td.serialize(archive);
+    window_.serialize(archive, td.traces.largest_factor());
+  }
+
+  TdEngine td;
+
+ private:
+  /// The most rounding error, as a share of the ridge, that whitening sums may bring. It is a worst
+  /// case: values move by a hundredth of it on a rough function, and far less on a smooth one.
+  static constexpr double kMostRounding = 1e-3;
+
+  Index offset() const { return td.options.fit_intercept; }
+  const GramFactor& gram() const { return dictionary_.gram(); }
+
+  void reserve_centers(Index centers, Index streams) {
+    capacity_ = std::max(capacity_, centers);
+    dictionary_.reserve(centers);
+    td.reserve(offset() + centers, streams);
+    window_.reserve(offset() + centers, 1);
+    bordering_.reserve(offset() + centers, td.options.signals, 0);
+    if (whitened_) enlarge(raw_weights_, offset() + centers, td.options.signals);
+  }
+
+  void features(const VectorView& state, VectorRef out) const {
+    basis().features(state, out);
+    if (whitened_) gram().whiten(out.tail(dictionary_.size()));
+  }
+
+  /// Learns from one transition with the dictionary as it is.
+  void observe(const Transition& transition) {
+    const Row row = td.options.discounting().row(transition);
+    if (next_known_ && transition.state == next_state_) {
+      td.features_now() = td.features_next();
+    } else {
+      features(transition.state, td.features_now());
+    }
+    next_known_ = row.discount > 0;
+    next_state_ = transition.next_state;
+    if (next_known_) features(next_state_, td.features_next());
+    const std::int64_t step = td.history.steps, parent = td.add(transition, row);
+    if (window_.length() == 0) return;
+    auto sample = window_.push();
+    sample.state = transition.state;
+    sample.next_state = transition.next_state;
+    sample.rewards = transition.rewards;
+    sample.discount = row.discount;
+    sample.trace_factor = row.trace_factor;
+    sample.step = step;
+    sample.parent = parent;
+    sample.terms.col(0) = td.features_now();
+    sample.terms.col(1) = td.difference();
+    sample.terms.col(2) = td.trace();
+  }
+
+  /// Whitening each row adds half to the cost, and whitening only the sums magnifies their rounding
+  /// error, which grows with the rows, by as much as the largest entry of K^-1.
+  bool may_whiten_sums(Index rows) const {
+    if (dictionary_.size() == 0 || rows < 4 * dictionary_.size()) return false;
+    const double trace_length = 1 / std::max(1 - td.traces.largest_factor(), 1 / double(rows));
+    // The errors of successive batches add in quadrature.
+    const double sums = std::sqrt(double(td.history.steps + rows) * double(rows)) * trace_length;
+    const double rounding = std::numeric_limits<double>::epsilon() * sums;
+    const double magnification = gram().precisions().maxCoeff();
+    const bool singular = magnification > 0.1 / GramFactor::kJitter;
+    return !singular && rounding * magnification < kMostRounding * td.options.l2;
+  }
+
+  void observe_batch(const TransitionsView& data, const Execution& execution) {
+    if (!whitened_) return td.add_sums(td.sum(data, basis(), td.traces, execution), data);
+    if (!may_whiten_sums(data.rows)) {
+      return td.add_sums(td.sum(data, WhitenedBasis(basis(), gram()), td.traces, execution), data);
+    }
+    const Index centers = dictionary_.size();
+    Traces traces = td.traces;  // an interruption must leave ours whitened
+    const auto carried = [&] { return MatrixRef(traces.all().bottomRows(centers)); };
+    if (traces.all().size() > 0) carried() = gram().lower() * carried();
+    Matrix sums = td.sum(data, basis(), traces, execution);
+    if (traces.all().size() > 0) gram().whiten_many(carried());
+    gram().whiten_sums(sums, offset(), execution);
+    td.traces = std::move(traces);
+    td.add_sums(sums, data);
+  }
+
+  /// Acts on the verdict for the state of the transition just observed.
+  void apply(const Dictionary::Verdict& verdict, const VectorView& state) {
+    if (!verdict.admit) return;
+    if (verdict.evict >= 0) remove_center(verdict.evict);
+    if (dictionary_.size() == capacity_) {
+      reserve_centers(std::min(next_capacity(capacity_ + 1), dictionary_.max_centers()), 1);
+    }
+    const std::int64_t step = td.history.steps - 1;
+    Statistics* statistics = td.system() ? &td.system()->statistics() : nullptr;
+    const Border border =
+        bordering_.extend(state, dictionary_, statistics, window_, td.traces, step);
+    td.with_system([&](auto& system) { system.append(border); });
+    dictionary_.add(state, step);
+    next_known_ = false;
+  }
+
+  bool whitened_;
+  Dictionary dictionary_;
+  SlidingWindow window_;
+  Bordering bordering_;
+  Index capacity_ = 0;
+
+  // Caches, not state.
+  Vector next_state_;
+  bool next_known_ = false;  // td.features_next() are those of next_state_
+  Matrix raw_weights_;
+  std::int64_t raw_weights_step_ = -1;
+};
+
+}  // namespace kerneltd

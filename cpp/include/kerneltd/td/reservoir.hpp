@@ -1,0 +1,240 @@
+// A bounded random sample of a log, in runs of consecutive transitions of one stream.
+#pragma once
+
+#include <limits>
+
+#include "../io/archive.hpp"
+#include "../transitions.hpp"
+
+namespace kerneltd {
+
+/// Each run draws a key from its own first transition, and the largest keys stay. So the sample is
+/// the whole log until it is full, needs no random state, and merges. Under forgetting, keys favour
+/// a run in proportion to its weight.
+class Reservoir {
+ public:
+  static constexpr Index kMaxRows = 1 << 20;
+
+  /// In the order of their steps.
+  struct Contents {
+    Transitions transitions;
+    std::vector<std::int64_t> steps;
+  };
+
+  Reservoir(Index capacity, Index columns, Index signals, double forgetting, Index run_rows = 128)
+      : capacity_(capacity),
+        run_rows_(std::max<Index>(1, std::min(run_rows, capacity / 2))),
+        recency_(-std::log(forgetting)),
+        rows_(columns, signals),
+        runs_(1) {
+    require_count("sample_rows", capacity, 0, kMaxRows);
+  }
+
+  void reserve() {
+    if (capacity_ == 0) return;
+    rows_.reserve(room());
+    for (auto* segments : {&segments_, &ranked_}) segments->reserve(std::size_t(room()));
+    expect_streams();
+  }
+
+  void offer(const Transition& transition, std::int64_t step) {
+    if (capacity_ > 0 && admit(next_segment(transition, step, 1))) rows_.add(transition);
+  }
+
+  void offer(const TransitionsView& data, std::int64_t first_step) {
+    for (Index row = 0; capacity_ > 0 && row < data.rows;) {
+      Index end = std::min(data.rows, row + run_rows_);
+      if (data.streams) {
+        const auto differs = [&](std::int64_t stream) { return stream != data.streams[row]; };
+        end = std::find_if(data.streams + row, data.streams + end, differs) - data.streams;
+      }
+      const Segment segment = next_segment(data[row], first_step + row, end - row);
+      if (admit(segment)) rows_.add(data.slice(row, row + segment.rows));
+      row += segment.rows;
+    }
+  }
+
+  /// Takes in the sample of a log that counts as starting at `first_step`.
+  void merge(const Reservoir& other, std::int64_t first_step) {
+    // Logs that begin alike draw equal keys, which this tells apart.
+    const double shift = 1e-9 * uniform(mix(std::uint64_t(first_step)));
+    threshold_ = std::max(threshold_, other.threshold_ + shift);
+    const TransitionsView theirs = other.rows_;
+    Index row = 0;
+    for (const Segment& segment : other.segments_) {
+      if (admit({segment.key + shift, first_step + segment.first_step, segment.rows})) {
+        rows_.add(theirs.slice(row, row + segment.rows));
+      }
+      row += segment.rows;
+    }
+  }
+
+  Contents contents() {
+    prune();
+    Contents contents{rows_, {}};
+    for (const Segment& segment : segments_) {
+      for (Index i = 0; i < segment.rows; ++i) contents.steps.push_back(segment.first_step + i);
+    }
+    return contents;
+  }
+
+  /// Runs in progress are not saved: after loading, each stream starts a new one.
+  void serialize(Archive& archive) {
+    if (archive.version() == 1) return read_version_1(archive);
+    prune();
+    archive.number(threshold_);
+    Index count = Index(segments_.size()), rows = 0;
+    archive.size(count, capacity_);
+    archive.expect(3 * count);
+    segments_.resize(std::size_t(count));
+    for (Segment& segment : segments_) {
+      segment.serialize(archive, capacity_ - rows);
+      rows += segment.rows;
+    }
+    rows_.serialize(archive, rows);
+  }
+
+ private:
+  /// Rows of one run that are next to each other in the log.
+  struct Segment {
+    double key;
+    std::int64_t first_step;
+    Index rows;
+
+    void serialize(Archive& archive, Index most_rows) {
+      archive.number(key);
+      archive.step(first_step);
+      archive.integer(rows, 1, most_rows);
+    }
+  };
+
+  /// The run that a stream is in the middle of.
+  struct Run {
+    std::int64_t stream = 0;
+    double key = 0;
+    Index remaining = 0;
+  };
+
+  /// Rows may overshoot the capacity up to here, so that pruning is rare.
+  Index room() const { return capacity_ + capacity_ / 4 + run_rows_; }
+
+  /// SplitMix64's hash.
+  static std::uint64_t mix(std::uint64_t bits) {
+    bits += 0x9E3779B97F4A7C15u;
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
+    return bits ^ bits >> 31;
+  }
+
+  static double uniform(std::uint64_t hash) { return (double(hash >> 12) + 0.5) * 0x1p-52; }
+
+  /// A Gumbel variate from the hash of the step and all of the transition.
+  double draw_key(const Transition& transition, std::int64_t step) const {
+    std::uint64_t hash = mix(mix(std::uint64_t(step)) ^ std::uint64_t(transition.stream));
+    for (const auto* field : {&transition.state, &transition.rewards, &transition.next_state}) {
+      for (const double entry : *field) {
+        std::uint64_t bits;
+        std::memcpy(&bits, &entry, 8);
+        hash = mix(hash ^ bits);
+      }
+    }
+    return recency_ * double(step) - std::log(-std::log(uniform(hash)));
+  }
+
+  /// Streams that share a slot cut each other's runs short, which biases nothing.
+  Run& slot_of(std::int64_t stream) { return runs_[std::size_t(stream) & (runs_.size() - 1)]; }
+
+  void expect_streams() {
+    if (runs_.size() > 1) return;
+    const Run only = std::exchange(runs_[0], {});
+    runs_.resize(kMaxSize);
+    slot_of(only.stream) = only;
+  }
+
+  /// As many of a stream's next `rows` as belong to one run.
+  Segment next_segment(const Transition& first, std::int64_t step, Index rows) {
+    if (runs_[0].remaining > 0 && runs_[0].stream != first.stream) expect_streams();
+    Run& run = slot_of(first.stream);
+    if (run.remaining == 0 || run.stream != first.stream) {
+      run = {first.stream, draw_key(first, step), run_rows_};
+    }
+    rows = std::min(rows, run.remaining);
+    run.remaining -= rows;
+    return {run.key, step, rows};
+  }
+
+  /// Whether the segment is kept, in which case the caller adds its rows.
+  bool admit(const Segment& segment) {
+    if (segment.key > threshold_ && rows_.size() + segment.rows > room()) prune();
+    if (!(segment.key > threshold_)) return false;
+    Segment* last = segments_.empty() ? nullptr : &segments_.back();
+    if (last && last->key == segment.key && last->first_step + last->rows == segment.first_step) {
+      last->rows += segment.rows;
+    } else {
+      segments_.push_back(segment);
+    }
+    return true;
+  }
+
+  /// Raises the threshold until the runs above it fit, and drops the others.
+  void prune() {
+    ranked_ = segments_;
+    std::sort(ranked_.begin(), ranked_.end(), [](auto& a, auto& b) { return a.key > b.key; });
+    Index total = 0, from = 0, to = 0;
+    for (const Segment& segment : ranked_) {
+      total += segment.rows;
+      if (total > capacity_) threshold_ = std::max(threshold_, segment.key);
+    }
+    ranked_.clear();
+    for (const Segment& segment : segments_) {
+      if (segment.key > threshold_) {
+        rows_.move_up(from, to, segment.rows);
+        ranked_.push_back(segment);
+        to += segment.rows;
+      }
+      from += segment.rows;
+    }
+    segments_.swap(ranked_);
+    rows_.resize(to);
+  }
+
+  /// Format 1 kept runs of 128 steps in no order, each with its rows' numbers and then their
+  /// labels.
+  void read_version_1(Archive& archive) {
+    const TransitionsView shape = rows_;
+    const Index columns = shape.columns, width = 2 * columns + shape.signals;
+    Index count = 0;
+    archive.size(count, capacity_ / 128);
+    archive.skip(2);
+    std::vector<std::pair<Segment, Transitions>> runs;
+    while (Index(runs.size()) < count) {
+      auto& [segment, rows] = runs.emplace_back(Segment{}, Transitions(columns, shape.signals));
+      segment.serialize(archive, 128);
+      archive.expect(width * segment.rows);
+      Matrix fields(width, segment.rows);
+      archive.entries(fields);
+      for (const auto row : fields.colwise()) {
+        Outcome outcome{};
+        std::int64_t stream = 0;
+        archive.integer(outcome, 0, 2);
+        archive.label(stream);
+        rows.add(row.head(columns), row.tail(shape.signals), row.segment(columns, columns), outcome,
+                 stream);
+      }
+    }
+    std::sort(runs.begin(), runs.end(),
+              [](auto& a, auto& b) { return a.first.first_step < b.first.first_step; });
+    for (const auto& [segment, rows] : runs) {
+      if (admit(segment)) rows_.add(rows);
+    }
+  }
+
+  Index capacity_, run_rows_;
+  double recency_, threshold_ = std::numeric_limits<double>::lowest();
+  std::vector<Segment> segments_;
+  Transitions rows_;             // those of each segment in turn
+  std::vector<Run> runs_;        // by stream; its size is a power of two
+  std::vector<Segment> ranked_;  // scratch, not state
+};
+
+}  // namespace kerneltd

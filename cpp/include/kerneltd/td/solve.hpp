@@ -1,0 +1,60 @@
+// The solve of (A + ridge) w = b that every estimator and the search use.
+#pragma once
+
+#include <stdexcept>
+
+#include "../linalg/lu.hpp"
+
+namespace kerneltd {
+
+/// Floors on the ridge, absolute and relative to A's diagonal, so that l2 = 0 has an answer.
+constexpr double kLeastRidge = 1e-30, kLeastRelativeRidge = 1e-13;
+
+/// The sums have no solution in double precision. The model is intact, and may learn on.
+class SolveError : public std::domain_error {
+ public:
+  SolveError()
+      : std::domain_error(
+            "the LSTD system is singular, or its solution overflows; raise l2, lower gamma or "
+            "rescale the features") {}
+};
+
+/// `sum` is A's entry for the intercept: the sum of 1 - discount. With gamma = 1 and no termination
+/// it is zero, and any intercept fits equally well.
+inline bool determines_intercept(double sum) { return std::abs(sum) > 1e-9; }
+
+/// Readies A + ridge, where `ridge` is the diagonal that was added. It raises that to the floors,
+/// and cuts out intercepts (see Basis) that are undetermined. Returns whether it did the latter.
+inline bool make_solvable(MatrixRef system, const VectorView& ridge, Index intercepts) {
+  const Index stride = intercepts > 0 ? system.rows() / intercepts : 0;
+  for (Index i = 0; i < system.rows(); ++i) {
+    const double scale = intercepts > 0 && i % stride == 0 ? 0 : std::abs(system(i, i) - ridge[i]);
+    system(i, i) += std::max(0.0, kLeastRelativeRidge * scale + kLeastRidge - ridge[i]);
+  }
+  const auto constants = Eigen::seqN(0, intercepts, stride);
+  if (intercepts == 0 || determines_intercept(system(constants, constants).sum())) return false;
+  for (Index i = 0; i < system.rows(); i += stride) {
+    system.row(i).setZero();
+    system.col(i).setZero();
+    system(i, i) = 1;
+  }
+  return true;
+}
+
+inline void require_solved(bool regular, const MatrixView& weights) {
+  if (!regular || !(weights.squaredNorm() < 1e300)) throw SolveError();
+}
+
+/// Takes what `make_solvable` takes. Undetermined intercepts come out as zero.
+inline Matrix solve_system(Matrix system, const VectorView& ridge, Index intercepts, Matrix rhs,
+                           const Execution& execution) {
+  if (make_solvable(system, ridge, intercepts)) {
+    for (Index i = 0; i < intercepts; ++i) rhs.row(i * rhs.rows() / intercepts).setZero();
+  }
+  const Lu lu(std::move(system), execution);
+  Matrix weights = lu.solve(std::move(rhs));
+  require_solved(!lu.singular(), weights);
+  return weights;
+}
+
+}  // namespace kerneltd

@@ -1,0 +1,240 @@
+// Keeps the weights that solve (A + ridge) w = b, by whichever route is cheapest and accurate.
+#pragma once
+
+#include "ridge.hpp"
+#include "solve.hpp"
+#include "statistics.hpp"
+#include "td_options.hpp"
+
+namespace kerneltd {
+
+/// The statistics are the truth and the inverse is a cache: batches and inaccurate changes drop it,
+/// and the next call for weights rebuilds what it needs.
+class TdSystem {
+ public:
+  /// An intercept is feature 0. It is not penalised, and is held at zero while it is undetermined.
+  TdSystem(Index size, const TdOptions& options)
+      : options_(options),
+        statistics_(size, options.signals, options.forgetting),
+        inverse_(size, options.signals),
+        ridge_(size, options.fit_intercept, options.l2, options.forgetting),
+        intercept_held_(options.fit_intercept) {
+    reserve(size);
+    for (Index i = options.fit_intercept; i < size; ++i) {
+      inverse_.inverse().dense()(i, i) = 1 / std::max(options.l2, kLeastRidge);
+    }
+  }
+
+  Index size() const { return inverse_.size(); }
+  Index signals() const { return inverse_.signals(); }
+  Statistics& statistics() { return statistics_; }
+
+  void reserve(Index capacity) {
+    statistics_.reserve(capacity);
+    inverse_.reserve(capacity);
+    ridge_.reserve(capacity);
+    enlarge(scratch_, std::max(capacity, signals()), 3);
+  }
+
+  /// Takes in one transition.
+  void add(const VectorView& trace, const VectorView& difference, const VectorView& rewards) {
+    statistics_.add(trace, difference, rewards);
+    if (options_.forgetting < 1) {
+      if (inverted()) inverse_.fade(options_.forgetting);
+      track([&] { return !wound_up(); });
+      ridge_.advance([&](Index i, double amount) {
+        track([&] { return inverse_.add_to_diagonal(i, amount); });
+      });
+    }
+    track([&] { return inverse_.update(trace, difference, rewards); });
+    if (options_.fit_intercept && (intercept_held_ || options_.forgetting < 1)) review_intercept();
+    if (inverted() && ++unchecked_steps_ >= std::max<Index>(128, size())) repair_drift();
+    streaming_ = true;
+  }
+
+  /// Takes in the sums of `rows` transitions.
+  void add_sums(const MatrixView& matrix, const MatrixView& vector, std::int64_t rows) {
+    statistics_.add_sums(matrix, vector, rows);
+    for (std::int64_t row = 0; options_.forgetting < 1 && row < rows; ++row) {
+      ridge_.advance([](Index, double) {});
+    }
+    expect_batch();
+    if (options_.fit_intercept) review_intercept();
+  }
+
+  /// Stops the upkeep of the inverse, as one solve after many rows is cheaper.
+  void expect_batch() {
+    cache_ = Cache::Nothing;
+    streaming_ = false;
+  }
+
+  /// Adds a last feature. The border is that of A, without the ridge.
+  void append(Border border) {
+    reserve(size() + 1);
+    statistics_.append(border);
+    ridge_.append();
+    border.corner += ridge_.l2();
+    if (inverted()) {
+      track([&] { return inverse_.append(border); });
+    } else {
+      inverse_.inverse().grow(1);
+      cache_ = Cache::Nothing;
+    }
+  }
+
+  void remove(Index feature) {
+    statistics_.remove(feature);
+    track([&] { return inverse_.switch_off(feature); });
+    inverse_.erase(feature);
+    ridge_.remove(feature);
+  }
+
+  void rotate(const Rotations& rotations) {
+    if (options_.forgetting < 1) {
+      // An uneven ridge would not stay diagonal. Inside A it turns and fades just the same.
+      statistics_.matrix().dense().diagonal() += ridge_.entries();
+      ridge_.entries().setZero();
+    }
+    statistics_.rotate(rotations);
+    if (inverted()) inverse_.rotate(rotations);
+  }
+
+  /// size x signals
+  MatrixView weights(const Execution& execution = {}) {
+    if (cache_ == Cache::Nothing) streaming_ ? invert(execution) : solve(execution);
+    return inverse_.solution();
+  }
+
+  DeferredMatrix& inverse(const Execution& execution = {}) {
+    if (!inverted()) invert(execution);
+    return inverse_.inverse();
+  }
+
+  /// The 1-norm condition number of A + ridge.
+  double condition() {
+    if (size() == 0) return 1;
+    const double inverse_norm = inverse().dense().cwiseAbs().colwise().sum().maxCoeff();
+    Matrix system(size(), size());
+    assemble(system);
+    make_solvable(system, ridge_.entries(), options_.fit_intercept);
+    return system.cwiseAbs().colwise().sum().maxCoeff() * inverse_norm;
+  }
+
+  /// The weights are saved, so that a loaded model predicts at once. The inverse is not.
+  void serialize(Archive& archive) {
+    bool solved = cache_ != Cache::Nothing;
+    int old_cache = 0;  // format 1 has weights if this is 1, and also the inverse if it is 2
+    if (archive.version() == 1) {
+      archive.integer(old_cache, 0, 2);
+      archive.skip(3);
+      solved = old_cache > 0;
+    } else {
+      archive.flag(solved);
+    }
+    statistics_.serialize(archive);
+    ridge_.serialize(archive);
+    if (solved) archive.entries(inverse_.solution());
+    if (old_cache == 2) archive.skip(size() * size());
+    if (!archive.reading()) return;
+    expect_batch();
+    if (options_.fit_intercept) review_intercept();
+    if (solved) cache_ = Cache::Weights;
+  }
+
+ private:
+  enum class Cache { Nothing, Weights, Inverse };
+
+  /// A correction of this relative size shows that the inverse itself has drifted.
+  static constexpr double kMostDrift = 1e-7;
+
+  bool inverted() const { return cache_ == Cache::Inverse; }
+  VectorRef scratch(Index i) { return scratch_.col(i).head(size()); }
+
+  /// Makes a change to the inverse if there is one, and drops whatever is then out of date.
+  template <class Change>
+  void track(const Change& change) {
+    if (!inverted() || !change()) cache_ = Cache::Nothing;
+  }
+
+  /// With no ridge to hold it, fading grows the inverse without bound where no data reaches.
+  bool wound_up() {
+    for (Index i = 0; options_.l2 < kLeastRidge && i < size(); ++i) {
+      if (!(std::abs(inverse_.inverse()(i, i)) < 1e100)) return true;
+    }
+    return false;
+  }
+
+  void review_intercept() {
+    DeferredMatrix& matrix = statistics_.matrix();
+    const bool held = !determines_intercept(matrix(0, 0));
+    if (held == std::exchange(intercept_held_, held)) return;
+    track([&] {
+      if (held) return inverse_.switch_off(0);
+      matrix.get_column(0, scratch(0));
+      matrix.get_row(0, scratch(1));
+      auto rhs = scratch_.col(2).head(signals());
+      rhs = statistics_.vector().row(0).transpose();
+      return inverse_.switch_on(0, {scratch(0), scratch(1), matrix(0, 0), rhs});
+    });
+  }
+
+  void assemble(MatrixRef system) {
+    system = statistics_.matrix().dense();
+    system.diagonal() += ridge_.entries();
+  }
+
+  void solve(const Execution& execution) {
+    Matrix system(size(), size());
+    assemble(system);
+    inverse_.solution() = solve_system(std::move(system), ridge_.entries(), options_.fit_intercept,
+                                       statistics_.vector(), execution);
+    cache_ = Cache::Weights;
+  }
+
+  /// Unlike `solve`, this allocates nothing.
+  void invert(const Execution& execution) {
+    MatrixRef system = inverse_.inverse().discard();
+    assemble(system);
+    const bool held = make_solvable(system, ridge_.entries(), options_.fit_intercept);
+    const bool regular = inverse_.invert(execution);
+    if (held) inverse_.inverse().clear_row(0);
+    if (cache_ == Cache::Nothing) {
+      inverse_.solution().setZero();
+      for (Index s = 0; s < signals(); ++s) {
+        refine(s);  // from zero, this is P b
+        refine(s);
+      }
+    }
+    require_solved(regular, inverse_.solution());
+    unchecked_steps_ = 0;
+    cache_ = Cache::Inverse;
+  }
+
+  /// One step of iterative refinement against the statistics. Returns whether it was small.
+  bool refine(Index signal) {
+    VectorRef weights = inverse_.solution().col(signal);
+    VectorRef residual = scratch(0), correction = scratch(1);
+    statistics_.matrix().multiply(weights, residual);
+    residual = statistics_.vector().col(signal) - residual - ridge_.entries().cwiseProduct(weights);
+    inverse_.inverse().multiply(residual, correction);
+    weights += correction;
+    return correction.norm() <= kMostDrift * weights.norm();
+  }
+
+  void repair_drift() {
+    unchecked_steps_ = 0;
+    for (Index s = 0; s < signals(); ++s) track([&] { return refine(s); });
+  }
+
+  TdOptions options_;
+  Statistics statistics_;
+  RecursiveInverse inverse_;
+  Ridge ridge_;
+  Cache cache_ = Cache::Inverse;
+  bool intercept_held_;
+  bool streaming_ = true;  // the last data came singly, so more probably will
+  Index unchecked_steps_ = 0;
+  Matrix scratch_;  // not state
+};
+
+}  // namespace kerneltd

@@ -1,0 +1,1 @@
+"""The extension module, and small tools that know nothing of value functions."""

@@ -1,0 +1,1 @@
+"""Logs of transitions: reading, checking, sampling and splitting them."""

@@ -1,0 +1,199 @@
+"""Assembling transitions from a data frame with one row a step."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .inputs import as_flags, as_streams
+from .numbers import is_missing, stack_columns
+from .pairing import as_times, pair_rows
+from .tables import as_table, is_frame, match_names
+
+_FLAG_WORDS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
+
+
+def assemble_frame(
+    frame: Any,
+    *,
+    state: str | Sequence[str],
+    reward: str | Sequence[str],
+    terminated: str | bool,
+    episode: str | None,
+    time: str | None,
+    action: str | Sequence[str] | None,
+    next_state: str | Sequence[str] | None,
+    truncated: str | bool | None,
+    stream: str | None,
+) -> dict[str, Any]:
+    """The arguments of `Transitions` for a frame; see `Transitions.from_frame`."""
+    log = _Log(frame, _as_names(state))
+    states = log.numbers(state, "state")
+    rewards = log.numbers(reward, "reward")
+    is_terminated = log.flags(terminated, "terminated")
+    is_truncated = log.flags(False if truncated is None else truncated, "truncated")
+    actions = None if action is None else log.actions(action)
+    streams = None if stream is None else as_streams(*log.labels(stream), log.n_rows)
+
+    groups = [log.group_ranks(column) for column in (stream, episode) if column is not None]
+    order, ends_group = _order_rows(log, groups, time)
+    is_terminated, is_truncated = is_terminated[order], is_truncated[order]
+
+    if next_state is None:
+        if episode is not None:
+            _check_flag_is_final("terminated", is_terminated & ~ends_group, order, episode)
+            _check_flag_is_final("truncated", is_truncated & ~ends_group, order, episode)
+        pairs = pair_rows(ends_group | is_truncated, is_terminated)
+        rows, next_states = order[pairs.rows], states[order[pairs.next_rows]]
+        is_terminated = is_terminated[pairs.rows]
+        is_truncated = is_truncated[pairs.rows] | pairs.truncated
+    else:
+        _check_next_state_names(_as_names(state), _as_names(next_state))
+        rows, next_states = order, log.numbers(next_state, "next_state")[order]
+        if episode is not None:
+            is_truncated = is_truncated | (ends_group & ~is_terminated)
+
+    return {
+        "states": states[rows],
+        "rewards": rewards[rows],
+        "next_states": next_states,
+        "terminated": is_terminated,
+        "truncated": is_truncated,
+        "actions": None if actions is None else actions[rows],
+        "stream": None if streams is None else streams[rows],
+        "columns": _as_names(state),
+    }
+
+
+class _Log:
+    """A frame's columns as checked arrays, in the frame's own row order."""
+
+    def __init__(self, frame: Any, state_columns: list[Any]) -> None:
+        self._table = as_table(frame, "frame")
+        if not is_frame(self._table):
+            raise TypeError(
+                f"frame must be a pandas or polars data frame, not a {type(frame).__name__}"
+            )
+        self.n_rows = len(self._table)
+        if self.n_rows == 0:
+            raise ValueError("frame is empty; a log needs at least one transition")
+        # A misread header often comes with blank rows, and is the better thing to report.
+        match_names(self._table.columns, state_columns, "frame")
+        self._check_no_blank_rows()
+
+    def column(self, column: str) -> tuple[NDArray[Any], str]:
+        """A column's cells, and what to call it in errors."""
+        if not np.isscalar(column):
+            raise TypeError(f"expected the name of one column, not a {type(column).__name__}")
+        (label,) = match_names(self._table.columns, [column], "frame")
+        return self._table.get_column(label).to_numpy(), f"frame column {label!r}"
+
+    def numbers(self, columns: str | Sequence[str], argument: str) -> NDArray[Any]:
+        names = _as_names(columns)
+        if not names:
+            raise ValueError(f"{argument} must name at least one column")
+        return stack_columns(self._table, match_names(self._table.columns, names, "frame"), "frame")
+
+    def flags(self, column: str | bool, argument: str) -> NDArray[np.bool_]:
+        if column is False:
+            return np.zeros(self.n_rows, dtype=np.bool_)
+        if column is None or column is True:
+            raise ValueError(f"{argument} must name a column, or be False if it never happens")
+        cells, name = self.column(column)
+        if cells.dtype.kind in "OUT":
+            return _flags_from_words(cells.tolist(), name)
+        return as_flags(cells, name, self.n_rows)
+
+    def actions(self, columns: str | Sequence[str]) -> NDArray[Any]:
+        actions = self.numbers(columns, "action")
+        if not np.isscalar(columns):
+            return actions.astype(np.float64)
+        # One blank cell is enough for pandas to read a column of integers as floats.
+        if actions.dtype.kind == "f" and (actions == np.round(actions)).all():
+            raise ValueError(
+                f"frame column {columns!r} holds whole numbers stored as floats, so its actions "
+                f"could be discrete or continuous. Cast it to integers for discrete actions, or "
+                f"pass action=[{columns!r}] for continuous ones"
+            )
+        return actions
+
+    def labels(self, column: str) -> tuple[NDArray[Any], str]:
+        """Like `column`, without the padding that would make one label two."""
+        cells, name = self.column(column)
+        if cells.dtype.kind in "OUT":
+            stripped = (cell.strip() if isinstance(cell, str) else cell for cell in cells.tolist())
+            cells = np.fromiter(stripped, dtype=object, count=self.n_rows)
+        return cells, name
+
+    def group_ranks(self, column: str) -> NDArray[Any]:
+        """A sort key for labels: numbers and dates by value, others by first appearance."""
+        labels, name = self.labels(column)
+        ids = as_streams(labels, name, self.n_rows)
+        if labels.dtype != object:
+            return labels
+        _, first_rows, inverse = np.unique(ids, return_index=True, return_inverse=True)
+        return first_rows[inverse]
+
+    def _check_no_blank_rows(self) -> None:
+        is_blank = np.ones(self.n_rows, dtype=np.bool_)
+        for label in self._table.columns:
+            is_blank &= self._table.get_column(label).is_null().to_numpy()
+            if not is_blank.any():
+                return
+        raise ValueError(
+            f"frame row {is_blank.argmax()} is blank, which could mean a lost step, a new episode "
+            "or nothing. If it means nothing, drop such rows (pandas: dropna(how='all'))"
+        )
+
+
+def _as_names(columns: Any) -> list[Any]:
+    return [columns] if np.isscalar(columns) or columns is None else list(columns)
+
+
+def _flags_from_words(cells: list[Any], name: str) -> NDArray[np.bool_]:
+    flags = [_FLAG_WORDS.get(str(cell).strip().lower()) for cell in cells]
+    if None in flags:
+        row = flags.index(None)
+        found = "a missing value" if is_missing(cells[row]) else repr(cells[row])
+        raise ValueError(f"{name} has {found} in row {row}; a flag is true, false, 0 or 1")
+    return np.array(flags, dtype=np.bool_)
+
+
+def _order_rows(
+    log: _Log, groups: list[NDArray[Any]], time: str | None
+) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
+    """The rows by group and then time, and which of them, in that order, end their group."""
+    times = None if time is None else as_times(*log.column(time))
+    keys = groups if times is None else [*groups, times]
+    order = np.lexsort(keys[::-1]) if keys else np.arange(log.n_rows)
+    ends_group = np.arange(log.n_rows) == log.n_rows - 1
+    for group in groups:
+        ends_group[:-1] |= group[order[:-1]] != group[order[1:]]
+    if times is not None:
+        is_tied = (times[order[:-1]] == times[order[1:]]) & ~ends_group[:-1]
+        if is_tied.any():
+            tie = int(is_tied.argmax())
+            advice = "" if groups else ". If they are in different episodes, pass episode="
+            raise ValueError(
+                f"frame column {time!r} has {times[order[tie]]} in both row {order[tie]} and row "
+                f"{order[tie + 1]}, so their order is unknown{advice}"
+            )
+    return order, ends_group
+
+
+def _check_flag_is_final(
+    flag: str, ends_early: NDArray[np.bool_], order: NDArray[np.intp], episode: str
+) -> None:
+    if ends_early.any():
+        position = int(ends_early.argmax())
+        raise ValueError(
+            f"frame row {order[position]} is {flag}, but row {order[position + 1]} follows it "
+            f"with the same {episode!r}. Flag only an episode's last row; pass time= if rows are "
+            f"out of order; or pass stream={episode!r} if one label covers many episodes"
+        )
+
+
+def _check_next_state_names(state: list[Any], next_state: list[Any]) -> None:
+    if len(next_state) != len(state):
+        raise ValueError(f"next_state names {len(next_state)} columns, but state {len(state)}")

@@ -1,0 +1,197 @@
+"""Turning what users hold into clean states, rewards, flags, actions and stream ids."""
+
+import hashlib
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .numbers import as_array, as_floats, as_numbers, is_missing, locate, stack_columns
+from .tables import as_table, is_frame, match_names
+
+
+def column_names(values: Any) -> tuple[str, ...] | None:
+    """The column names of a data frame, or None for anything else."""
+    table = as_table(values, "the frame")
+    return tuple(map(str, table.columns)) if is_frame(table) else None
+
+
+def as_states(
+    values: Any,
+    name: str = "states",
+    *,
+    n_columns: int | None = None,
+    columns: Sequence[str] | None = None,
+) -> NDArray[np.float64]:
+    """A batch of states as `(n, d)` C-contiguous float64, copied only if need be.
+
+    A frame is matched to `columns` by name; anything else is taken by position.
+    """
+    if columns is not None:
+        n_columns = len(columns) if n_columns is None else n_columns
+        values = _select_columns(values, columns, name)
+    states = as_floats(values, name)
+    if states.ndim == 1:
+        if n_columns is not None and n_columns > 1 and states.size:
+            raise ValueError(
+                f"{name} has shape {states.shape}, but states have {n_columns} columns. Use "
+                f"value(state) for one state, or reshape to (-1, {n_columns})"
+            )
+        return states.reshape(len(states), n_columns or 1)
+    if states.ndim != 2:
+        advice = "Use value(state) for one state" if states.ndim == 0 else "Flatten each state"
+        raise ValueError(f"{name} must have shape (n, d), not {states.shape}. {advice}")
+    if states.shape[1] == 0:
+        raise ValueError(f"{name} has no columns")
+    if n_columns is not None and states.shape[1] != n_columns:
+        raise ValueError(f"{name} has {states.shape[1]} columns; expected {n_columns}")
+    return states
+
+
+def as_state(
+    value: Any,
+    name: str = "state",
+    *,
+    n_columns: int | None = None,
+    columns: Sequence[str] | None = None,
+) -> NDArray[np.float64]:
+    """One state as `(d,)` float64. Labelled values are matched to `columns` by name."""
+    if columns is not None:
+        n_columns = len(columns) if n_columns is None else n_columns
+        value = _select_entries(value, columns, name)
+    elif isinstance(value, Mapping):
+        raise ValueError(f"{name} is a dict, but no column names are known; pass a list or array")
+    state = _as_vector(value, name)
+    if n_columns is not None and len(state) != n_columns:
+        raise ValueError(f"{name} has {len(state)} columns; expected {n_columns}")
+    return state
+
+
+def as_reward(value: Any) -> NDArray[np.float64]:
+    """One transition's reward as `(k,)` float64."""
+    return _as_vector(value, "reward")
+
+
+def as_rewards(values: Any, name: str, n_rows: int) -> NDArray[np.float64]:
+    """A batch of rewards as `(n,)` float64, or `(n, k)` when there are several."""
+    return _one_per_row(as_floats(values, name), name, n_rows, allow_vectors=True)
+
+
+def as_flag(value: Any, name: str) -> bool:
+    """One flag, given as a bool, 0 or 1."""
+    if isinstance(value, (bool, np.bool_)):
+        return bool(value)
+    flag = as_array(value, name)
+    if flag.size != 1 or flag.dtype.kind not in "biuf" or flag.item() not in (0, 1):
+        raise ValueError(f"{name} must be True, False, 0 or 1, not {value!r}")
+    return bool(flag.item())
+
+
+def as_flags(values: Any, name: str, n_rows: int) -> NDArray[np.bool_]:
+    """A batch of flags as `(n,)` bool. A scalar applies to every row."""
+    if values is None or np.isscalar(values) or getattr(values, "shape", None) == ():
+        return np.full(n_rows, as_flag(values, name))
+    flags = _one_per_row(as_numbers(values, name), name, n_rows)
+    if flags.dtype.kind != "b":
+        is_bad = (flags != 0) & (flags != 1)
+        if is_bad.any():
+            row = int(is_bad.argmax())
+            found = "a missing value (NaN)" if np.isnan(flags[row]) else flags[row]
+            raise ValueError(f"{name} has {found} in row {row}; a flag is True, False, 0 or 1")
+    return np.ascontiguousarray(flags, dtype=np.bool_)
+
+
+def as_actions(values: Any, name: str, n_rows: int) -> NDArray[Any]:
+    """Actions as `(n,)` int64 if they are one integer or bool a row, else `(n, a)` float64."""
+    actions = _one_per_row(as_numbers(values, name), name, n_rows, allow_vectors=True)
+    if actions.ndim == 1 and actions.dtype.kind in "biu":
+        return np.ascontiguousarray(actions, dtype=np.int64)
+    return as_floats(actions[:, None] if actions.ndim == 1 else actions, name)
+
+
+def as_stream(label: Any, name: str = "stream") -> int:
+    """A stream's 64-bit id: a whole number is kept, and any other label is hashed.
+
+    The hash is the same in every process, so a label names one stream across calls and saves.
+    """
+    if isinstance(label, np.datetime64):
+        label = label.astype("datetime64[us]")
+    if isinstance(label, np.generic):
+        label = label.item()
+    if type(label) is not int and is_missing(label):
+        raise ValueError(f"{name} has a missing value")
+    if isinstance(label, numbers.Integral) or (isinstance(label, float) and label.is_integer()):
+        label = int(label)
+        if -(2**63) <= label < 2**63:
+            return label
+    digest = hashlib.blake2b(str(label).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def as_streams(values: Any, name: str, n_rows: int) -> NDArray[np.int64]:
+    """A batch of stream labels as `(n,)` int64 ids. A scalar applies to every row."""
+    labels = as_array(values, name)
+    if labels.ndim == 0:
+        return np.full(n_rows, as_stream(labels[()], name), dtype=np.int64)
+    labels = _one_per_row(labels, name, n_rows)
+    if np.can_cast(labels.dtype, np.int64):
+        return np.ascontiguousarray(labels, dtype=np.int64)
+    cells = (labels.astype("datetime64[us]") if labels.dtype.kind == "M" else labels).tolist()
+    ids = {}
+    for label in dict.fromkeys(cells):
+        if is_missing(label):
+            row = next(row for row, cell in enumerate(cells) if cell is label)
+            raise ValueError(f"{name} has a missing value{locate(labels, row)}")
+        ids[label] = as_stream(label, name)
+    return np.fromiter(map(ids.__getitem__, cells), np.int64, n_rows)
+
+
+def _as_vector(value: Any, name: str) -> NDArray[np.float64]:
+    vector = as_floats(value, name, first_axis="entry")
+    if vector.size == 0:
+        raise ValueError(f"{name} is empty")
+    if vector.ndim == 1:
+        return vector
+    if vector.ndim > 2 or (vector.ndim == 2 and 1 not in vector.shape):
+        raise ValueError(f"{name} must be a number or one vector, but has shape {vector.shape}")
+    return vector.reshape(-1)
+
+
+def _one_per_row(
+    array: NDArray[Any], name: str, n_rows: int, *, allow_vectors: bool = False
+) -> NDArray[Any]:
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1 and not (allow_vectors and array.ndim == 2 and array.shape[1]):
+        shapes = f"({n_rows},) or ({n_rows}, k)" if allow_vectors else f"({n_rows},)"
+        raise ValueError(f"{name} must have shape {shapes}, not {array.shape}")
+    if len(array) != n_rows:
+        raise ValueError(f"{name} has {len(array)} rows; expected {n_rows}, one for each state")
+    return array
+
+
+def _select_columns(values: Any, columns: Sequence[str], name: str) -> Any:
+    table = as_table(values, name)
+    if is_frame(table):
+        return stack_columns(table, match_names(table.columns, columns, name), name)
+    if table is not None and len(columns) == 1 and isinstance(table.name, str) and table.name:
+        match_names([table.name], columns, name)
+    return values
+
+
+def _select_entries(value: Any, columns: Sequence[str], name: str) -> Any:
+    if type(value) is np.ndarray:
+        return value
+    if is_frame(as_table(value, name)):
+        return _select_columns(value, columns, name)
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    if not hasattr(value, "keys"):
+        return value
+    labels = list(value.keys())
+    is_unnamed_series = not isinstance(value, Mapping) and labels == list(range(len(labels)))
+    if is_unnamed_series and not set(columns) <= set(map(str, labels)):
+        return value
+    return [value[label] for label in match_names(labels, columns, name)]

@@ -1,0 +1,1 @@
+"""Running policies in Gymnasium environments."""

@@ -1,0 +1,59 @@
+"""Collecting transitions from a Gymnasium environment."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._base.optional import require
+from .._data.transitions import Transitions
+
+
+def collect(
+    env: Any,
+    policy: Callable[[NDArray[np.float64]], ArrayLike],
+    steps: int,
+    seed: int | None = None,
+) -> Transitions:
+    """Reset a Gymnasium environment, run a policy in it and record the transitions.
+
+    A state is `gymnasium.spaces.flatten` of an observation, so a `Discrete` observation is one-hot
+    and the parts of a `Dict` or `Tuple` lie side by side. Resets never appear as transitions, and
+    an episode that the end of the log cuts short is marked truncated.
+
+    Args:
+        env: A single environment, or a vector environment in any autoreset mode. It is left open.
+        policy: Maps `(n, d)` states to `n` actions; `n` is the number of sub-environments, or 1.
+        steps: The number of transitions. A vector environment's are shared equally between its
+            sub-environments.
+        seed: Seeds the first reset and `env.action_space`. A policy with other sources of
+            randomness must seed them itself.
+
+    Returns:
+        Exactly `steps` transitions, with their actions. Those of a vector environment are grouped
+        by sub-environment, whose index is their `stream`.
+
+    Raises:
+        ImportError: If Gymnasium is not installed.
+        ValueError: If `steps` is not a positive integer, or the policy's output does not fit the
+            action space.
+    """
+    gymnasium = require("gymnasium", "gym")
+    from .rollout import roll_out_single, roll_out_vector
+
+    is_vector = isinstance(env, gymnasium.vector.VectorEnv)
+    if not is_vector and not isinstance(env, gymnasium.Env):
+        raise TypeError(f"env must be an environment, such as gymnasium.make gives, not {env!r}")
+    if not callable(policy):
+        raise TypeError(f"policy must be a function from states to actions, not {policy!r}")
+    if isinstance(steps, bool) or not isinstance(steps, (int, np.integer)) or steps < 1:
+        raise ValueError(f"steps must be a positive integer, not {steps!r}")
+    if seed is not None:
+        if not isinstance(seed, (int, np.integer)) or seed < 0:
+            raise ValueError(f"seed must be None or a non-negative integer, not {seed!r}")
+        seed = int(seed)
+        # With the environment's own seed, sampled actions would repeat its random numbers.
+        env.action_space.seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
+    roll_out = roll_out_vector if is_vector else roll_out_single
+    return roll_out(env, policy, int(steps), seed)

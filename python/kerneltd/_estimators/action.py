@@ -1,0 +1,137 @@
+"""What the estimators of action values share."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._base.arrays import Floats, Integers
+from .._base.native import native
+from .._data.inputs import as_actions
+from .._data.logs import require_finite_horizon, require_transitions, signal_count
+from .._data.transitions import Transitions
+from .._lstd.action_system import ActionSystem
+from .._lstd.policies import action_indices
+from .._search.fixed import FixedSettings
+from .._search.record import Settings
+from .fitted import Fitted
+from .predictor import export
+
+
+class ActionEstimator(Fitted[native.Predictor]):
+    _TRANSIENT = (*Fitted._TRANSIENT, "_labels")
+    sharing = 0.0  # for pickles from before this parameter
+
+    def __init__(
+        self,
+        gamma: float,
+        *,
+        kernel: str = "auto",
+        bandwidth: ArrayLike = "auto",
+        l2: float | str = "auto",
+        centers: ArrayLike | None = None,
+        max_centers: int = 1024,
+        sharing: float = 0.9,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.gamma = gamma
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.l2 = l2
+        self.centers = centers
+        self.max_centers = max_centers
+        self.sharing = sharing
+        self.n_jobs = n_jobs
+
+    def predict(self, states: ArrayLike, actions: ArrayLike | None = None) -> NDArray[np.float64]:
+        """Action values: a column for each of `actions_`, or with `actions` one value a row."""
+        table = self._require_model().predict(self._as_states(states), self._threads)
+        if actions is None:
+            return table
+        chosen = action_indices(
+            as_actions(actions, "actions", len(table)), self.actions_, "actions"
+        )
+        return table[np.arange(len(table)), chosen]
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write a file with the weights alone, which `kerneltd.load` reads as a `Predictor`."""
+        model = native.Predictor(self._require_model().options())
+        names = self._columns if model.columns == self.n_features_in_ else None
+        export(model, names, path)
+
+    @property
+    def actions_(self) -> Integers:
+        """The discrete actions, in the order of `predict`'s columns."""
+        if not self._is_discrete:
+            raise AttributeError("the actions are continuous")
+        return self._labels.copy()
+
+    @property
+    def centers_(self) -> NDArray[np.float64]:
+        """The centres, in the states' own units, followed by any continuous actions' columns."""
+        return np.array(self._require_model().options().centers, order="C")
+
+    @property
+    def kernel_(self) -> str:
+        """The kernel in use."""
+        return self._require_model().options().kernel.family
+
+    @property
+    def bandwidth_(self) -> float | Floats:
+        """The bandwidth in use, in a form that can be passed back as `bandwidth`."""
+        return self._require_model().options().kernel.bandwidth
+
+    @property
+    def l2_(self) -> float:
+        """The ridge in use."""
+        self._require_model()
+        return float(self._notes["l2"])
+
+    @property
+    def _is_discrete(self) -> bool:
+        self._require_model()
+        return len(self._labels) > 0
+
+    def _adopt(self, model: native.Predictor, notes: dict[str, Any]) -> None:
+        super()._adopt(model, notes)
+        self._labels = np.array(model.options().actions, dtype=np.int64)
+
+    def _logged_actions(self, data: Transitions) -> NDArray[Any]:
+        require_transitions(data)
+        if data.actions is None:
+            raise ValueError("data has no actions; pass actions=... to Transitions")
+        if signal_count(data) != 1:
+            raise ValueError(f"rewards has {signal_count(data)} columns, but action values take 1")
+        require_finite_horizon(self.gamma, data)
+        return data.actions
+
+    def _fixed(self, data: Transitions) -> FixedSettings:
+        fixed = FixedSettings.of(self._parameters() | {"trace_decay": 0.0}, data)
+        fixed.options(data)  # checks the ranges
+        return fixed
+
+    @staticmethod
+    def _system(
+        data: Transitions, fixed: FixedSettings, settings: Settings, actions: int, reused: bool
+    ) -> ActionSystem:
+        basis = native.ActionBasis(settings.geometry.basis, actions, fixed.sharing)
+        return ActionSystem(data, fixed.gamma, basis, settings.l2, fixed.n_jobs, reused)
+
+    def _adopt_values(
+        self,
+        settings: Settings,
+        coefficients: Floats,
+        labels: Integers,
+        notes: dict[str, Any],
+        excluded: Sequence[int] = (),
+    ) -> None:
+        options = native.PredictorOptions(
+            kernel=settings.geometry.kernel,
+            centers=settings.geometry.centers,
+            coefficients=coefficients,
+            actions=labels.tolist(),
+            excluded=excluded,
+        )
+        self._adopt(native.Predictor(options), notes | {"l2": settings.l2})

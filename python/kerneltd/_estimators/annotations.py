@@ -1,0 +1,35 @@
+"""An estimator's Python-side state inside its model file: JSON, a zero byte, and raw arrays."""
+
+import base64
+import json
+from typing import Any
+
+import numpy as np
+
+
+def encode(fields: dict[str, Any]) -> bytes:
+    arrays = bytearray()
+
+    def describe(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        array, offset = np.asarray(value, dtype="<f8"), len(arrays)
+        arrays.extend(array.tobytes())
+        return {"float64": offset, "shape": array.shape}
+
+    text = json.dumps(fields, default=describe)
+    return b"".join([text.encode(), b"\0", arrays])
+
+
+def decode(annotations: bytes) -> dict[str, Any]:
+    text, _, arrays = annotations.partition(b"\0")
+
+    def restore(fields: dict[str, Any]) -> Any:
+        if fields.keys() != {"float64", "shape"}:
+            return fields
+        place = fields["float64"]  # format 1 has the array itself here, in base 64
+        buffer, offset = (base64.b64decode(place), 0) if isinstance(place, str) else (arrays, place)
+        count = int(np.prod(fields["shape"]))
+        return np.frombuffer(buffer, "<f8", count, offset).reshape(fields["shape"]).copy()
+
+    return json.loads(text, object_hook=restore) if text else {}

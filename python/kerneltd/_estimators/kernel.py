@@ -1,0 +1,226 @@
+"""The main estimator."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._base.arrays import Floats
+from .._base.native import native
+from .._base.parameters import integer
+from .._data.logs import aligned, history_with, replaced, require_transitions
+from .._data.transitions import Transitions
+from .._evaluation import diagnostics
+from .._evaluation.diagnostics import Summary
+from .._evaluation.intervals import Interval, state_value_interval
+from .._search.compression import compressed_centers
+from .._search.fixed import FixedSettings
+from .._search.kernel import learner_options
+from .._search.record import Attempt, Attempts
+from .online import OnlineEstimator
+from .predictor import export
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+#: A cold stream keeps every transition, and searches each time their number doubles, up to here.
+LAST_SEARCH = 32768
+#: The transitions that a settled model keeps for `policy_value` and the diagnostics.
+SAMPLE_ROWS = 8192
+
+
+class KernelLSTD(OnlineEstimator[native.KernelLstd]):
+    """Kernel LSTD(λ) that chooses its own settings from the data.
+
+    Any setting that is given is kept, and those left `"auto"` are searched for. Fed only by
+    `update` or `partial_fit`, the model is a *cold stream*: it pauses to search again whenever its
+    count of transitions reaches a power of two, up to 32,768. With `kernel`, `bandwidth`, `l2`,
+    `trace_decay` and one of `novelty` and `centers` given, it never searches.
+
+    Args:
+        gamma: The discount, in [0, 1].
+        kernel: `"gaussian"`, `"matern32"` or `"matern52"`.
+        bandwidth: In the states' own units: a number, one for each column, or a matrix `B` that
+            gives the distance `|B^-1 (x - y)|`.
+        l2: The ridge, against sums over transitions. It does not apply to the intercept.
+        trace_decay: λ, from 0 (one-step targets) to 1 (Monte-Carlo returns).
+        novelty: A state farther than this from every centre, in its own units, becomes one.
+            With `"auto"` the search places the centres, and later states are added when they lie
+            outside the region that those cover.
+        centers: `(n, d)` centres that fix the dictionary, so that `novelty` and `max_centers` play
+            no part.
+        max_centers: The budget, at most 16,384. Once it is spent, the least useful centre makes
+            room for a new one. The search places up to 600, or 59% of a larger budget.
+        window: A new centre's terms are exact for this many of the latest transitions.
+        ridge: What `l2` penalises: the value function's `"rkhs"` norm, or with `"identity"` the
+            sum of the squared weights.
+        fit_intercept: Whether to add a constant feature.
+        forgetting: Each step multiplies all earlier data by this, for a memory of about
+            `1 / (1 - forgetting)` steps.
+        n_jobs: Threads for batches and the search: None is 1, and -1 is every core.
+    """
+
+    def __init__(
+        self,
+        gamma: float,
+        *,
+        kernel: str = "auto",
+        bandwidth: ArrayLike = "auto",
+        l2: float | str = "auto",
+        trace_decay: float | str = "auto",
+        novelty: float | str = "auto",
+        centers: ArrayLike | None = None,
+        max_centers: int = 1024,
+        window: int = 5,
+        ridge: str = "rkhs",
+        fit_intercept: bool = True,
+        forgetting: float = 1.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.gamma = gamma
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.l2 = l2
+        self.trace_decay = trace_decay
+        self.novelty = novelty
+        self.centers = centers
+        self.max_centers = max_centers
+        self.window = window
+        self.ridge = ridge
+        self.fit_intercept = fit_intercept
+        self.forgetting = forgetting
+        self.n_jobs = n_jobs
+
+    def freeze(self) -> Self:
+        """End a cold stream's search: keep the present settings, and never pause again."""
+        with self._locked():
+            self._require_model().next_search = 0
+            self._choose_update_path()
+        return self
+
+    def policy_value(self, start_states: ArrayLike, confidence: float = 0.95) -> Interval:
+        """The mean value of `start_states`, as `(value, low, high)`.
+
+        The interval covers the sampling noise of the log, allowing for dependence within episodes.
+        It leaves out the bias of the approximation and any noise in `start_states` themselves.
+        """
+        states = self._as_states(start_states, "start_states")
+        return state_value_interval(self._require_model(), states, confidence)
+
+    def summary(self) -> Summary:
+        """How good the fit is, by cross-validation on the sample that the model keeps."""
+        model = self._require_model()
+        return diagnostics.summarise(
+            model, Attempts(map(Attempt._make, self._notes.get("search", ())))
+        )
+
+    def coverage(self, states: ArrayLike) -> NDArray[np.float64]:
+        """From 1 among the data to 0 far from them. Below 0.5 the model is extrapolating."""
+        return diagnostics.coverage(self._require_model(), self._as_states(states))
+
+    def compress(self, data: Transitions, max_centers: int) -> KernelLSTD:
+        """A new model of at most `max_centers` fixed centres, fitted to `data`, for deployment.
+
+        The L1 solver picks among this model's centres. Its other settings stay.
+        """
+        require_transitions(data)
+        model = self._require_model()
+        data = aligned(data, model, self._columns)
+        centers = compressed_centers(model, data, integer("max_centers", max_centers))
+        parameters = self._parameters_of(model)
+        parameters.update(centers=centers, n_jobs=self.n_jobs)
+        return KernelLSTD(**parameters).fit(data)
+
+    def merge(self, other: KernelLSTD) -> Self:
+        """Take in what `other` has learned, as if this model had seen its data too.
+
+        The result is exact when the data were split between episodes.
+
+        Raises:
+            ValueError: If the models differ in settings, centres or columns, or if they forget.
+        """
+        with self._locked():
+            self._require_model().merge(self._mergeable(other))
+        return self
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write a small file that predicts but cannot learn: just the kernel, centres and weights.
+
+        `kerneltd.load` reads it as a `Predictor`, and so does `kerneltd::Predictor::load`.
+        """
+        export(self._require_model().predictor(), self._columns, path)
+
+    @property
+    def centers_(self) -> Floats:
+        """The `(n, d)` centres, in the states' own units."""
+        return np.array(self._require_model().options().centers, order="C")
+
+    @property
+    def n_centers_(self) -> int:
+        """The size of the dictionary, which is cheap to read at every step."""
+        return self._require_model().size
+
+    @property
+    def kernel_(self) -> str:
+        """The kernel in use."""
+        return self._require_model().options().kernel.family
+
+    @property
+    def bandwidth_(self) -> float | Floats:
+        """The bandwidth in use, in a form that can be passed back as `bandwidth`."""
+        return self._require_model().options().kernel.bandwidth
+
+    @property
+    def l2_(self) -> float:
+        """The ridge in use."""
+        return self._require_model().options().l2
+
+    @property
+    def trace_decay_(self) -> float:
+        """The λ in use."""
+        return float(self._require_model().options().trace_decay)
+
+    @property
+    def novelty_(self) -> float | None:
+        """The admission distance, in bandwidths if `novelty` is `"auto"`. None if fixed."""
+        options = self._require_model().options()
+        return None if options.admission == native.Admission.never else float(options.novelty)
+
+    @property
+    def relevance_(self) -> NDArray[np.float64]:
+        """Each column's share in the value's variation over the data. The shares sum to 1."""
+        return diagnostics.relevance(self._require_model())
+
+    @property
+    def searching_(self) -> bool:
+        """Whether this is a cold stream that will pause again."""
+        return bool(self._require_model().next_search)
+
+    def _start(self, data: Transitions, final: bool) -> tuple[native.KernelLstd, dict[str, Any]]:
+        fixed = FixedSettings.of(self._parameters(), data)
+        options, attempts = learner_options(data, fixed)
+        is_cold = not (final or fixed.is_complete) and len(data) < LAST_SEARCH
+        options.sample_rows = LAST_SEARCH if is_cold else SAMPLE_ROWS
+        model = native.KernelLstd(options)
+        model.next_search = 1 << len(data).bit_length() if is_cold else 0
+        return model, {"search": attempts}
+
+    def _search_again(self, data: Transitions) -> tuple[native.KernelLstd, dict[str, Any]]:
+        history = replaced(history_with(self._require_model(), data), columns=self._columns)
+        return self._trained(history, final=False)
+
+    @staticmethod
+    def _parameters_of(model: native.KernelLstd) -> dict[str, Any]:
+        options = model.options()
+        names = ("gamma", "l2", "trace_decay", "max_centers", "fit_intercept", "forgetting")
+        parameters = {name: getattr(options, name) for name in names}
+        parameters |= {"kernel": options.kernel.family, "bandwidth": options.kernel.bandwidth}
+        parameters |= {"ridge": options.ridge.name, "window": options.window or 5}
+        if options.admission == native.Admission.never:
+            parameters["centers"] = np.array(options.centers)
+        elif options.admission == native.Admission.distance:
+            parameters["novelty"] = options.novelty
+        return parameters

@@ -1,0 +1,1 @@
+"""Judging fitted models: scores, diagnostics, intervals and support."""

@@ -1,0 +1,1 @@
+"""Logs as LSTD problems: returns, folds, bases and policy iteration."""

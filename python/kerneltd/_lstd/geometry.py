@@ -1,0 +1,40 @@
+"""A kernel with its centres."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._base.arrays import Floats
+from .._base.native import native
+
+
+@dataclass(frozen=True)
+class Geometry:
+    family: str
+    bandwidth: float | Floats  # a number, (d,) or (d, d)
+    centers: Floats
+    ridge: str = "rkhs"
+    fit_intercept: bool = True
+    #: The bandwidth as a multiple of the one that the search learned, for its record.
+    width: float = 1.0
+
+    @classmethod
+    def of(cls, options: native.KernelOptions) -> "Geometry":
+        kernel, centers = options.kernel, np.array(options.centers)
+        return cls(
+            kernel.family, kernel.bandwidth, centers, options.ridge.name, options.fit_intercept
+        )
+
+    @cached_property
+    def kernel(self) -> native.Kernel:
+        return native.Kernel(self.family, self.bandwidth)
+
+    @cached_property
+    def basis(self) -> native.KernelBasis:
+        ridge = getattr(native.RidgeNorm, self.ridge)
+        return native.KernelBasis(self.kernel, self.centers, self.fit_intercept, ridge)
+
+    def distances(self, states: Floats) -> Floats:
+        """From each state to its nearest centre, in bandwidths."""
+        return native.nearest_distances(self.kernel, self.centers, states)

@@ -1,0 +1,80 @@
+"""A log in folds, with the sums and values that cross-validation needs from it."""
+
+import copy
+from itertools import pairwise
+
+import numpy as np
+
+from .._base.arrays import Floats, Integers
+from .._base.native import native
+from .._data.logs import replaced
+from .._data.transitions import Transitions
+from .geometry import Geometry
+from .returns import Trajectories, pieces
+
+FOLDS = 4
+
+
+def fold_pieces(data: Transitions) -> Integers:
+    """Piece `p` is in fold `p % FOLDS`, so that every fold spans the whole log."""
+    return pieces(data, len(data) // (2 * FOLDS))
+
+
+class Problem(Trajectories):
+    """Evaluating the policy that made the log. Its rows are ordered by fold."""
+
+    #: The blocks of features in a model: one for each discrete action.
+    blocks = 1
+    #: The share of `l2` that steadies the correction in `Trial.targets`.
+    correction_ridge = 0.3
+
+    def __init__(self, data: Transitions, gamma: float, labels: Integers | None = None) -> None:
+        """`labels` are the rows' `fold_pieces`, if they are known already."""
+        labels = fold_pieces(data) if labels is None else labels
+        self.order = np.lexsort((labels, labels % FOLDS))
+        self.folds = [slice(*ends) for ends in pairwise([0, *np.bincount(labels % FOLDS).cumsum()])]
+        data = data[self.order]
+        is_piece_end = np.diff(labels[self.order], append=-1) != 0
+        super().__init__(
+            replaced(data, truncated=data.truncated | is_piece_end, stream=None), gamma
+        )
+        #: What the basis takes for each row's state and next state.
+        self.inputs, self.next_inputs = data.states, data.next_states
+        #: The rows whose next input is the following row's input.
+        self._is_chained = self.successors >= 0
+
+    def with_columns(self, states: Floats, rewards: Floats, next_states: Floats) -> "Problem":
+        """The same rows, trajectories and folds, described by other numbers."""
+        other = copy.copy(self)
+        other.data = replaced(
+            self.data, states=states, rewards=rewards, next_states=next_states, columns=None
+        )
+        other.inputs, other.rewards, other.next_inputs = (
+            other.data.states,
+            rewards,
+            other.data.next_states,
+        )
+        return other
+
+    @property
+    def takes_traces(self) -> bool:
+        return bool((self.successors >= 0).mean() > 0.2)
+
+    def basis(self, geometry: Geometry) -> native.Basis:
+        return geometry.basis
+
+    def sums(self, basis: native.Basis, trace_decay: float, fold: slice) -> Floats:
+        """`[A b]` of one fold."""
+        return basis.sums(self.data[fold], self.gamma, trace_decay)
+
+    def values_and_next(
+        self, basis: native.Basis, weights: Floats, fold: slice
+    ) -> tuple[Floats, Floats]:
+        values = basis.predict(weights, self.inputs[fold])
+        next_values, rest = np.roll(values, -1, axis=0), ~self._is_chained[fold]
+        next_values[rest] = basis.predict(weights, self.next_inputs[fold][rest])
+        return values, next_values
+
+    def state_values(self, geometry: Geometry, weights: Floats, values: Floats) -> Floats:
+        """All that the model says of each row's state, given the `values` of its input."""
+        return values

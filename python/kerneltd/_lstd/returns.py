@@ -1,0 +1,42 @@
+"""Discounted sums along a log's trajectories."""
+
+import numpy as np
+
+from .._base.arrays import Floats, Integers
+from .._base.native import native
+from .._data.transitions import Transitions
+
+
+class Trajectories:
+    """Values and results are `(rows, signals)`."""
+
+    def __init__(self, data: Transitions, gamma: float) -> None:
+        self.data, self.gamma = data, gamma
+        self.rewards = data.rewards.reshape(len(data), -1)
+        self.discounts = native.discounts(data, gamma)
+        self.successors = data.successors()
+        #: The chance that the evaluated policy acts as each row's successor did.
+        self.agreement = np.ones(len(data))
+
+    def td_errors(self, values: Floats, next_values: Floats) -> Floats:
+        return self.rewards + self.discounts[:, None] * next_values - values
+
+    def sum_ahead(self, terms: Floats, trace_decay: float = 1.0) -> Floats:
+        """Each row's term plus those of the rest of its trajectory, discounted by γλ a step."""
+        return native.sum_ahead(
+            terms, self.successors, trace_decay * self.agreement * self.discounts
+        )
+
+    def advantages(self, values: Floats, next_values: Floats, trace_decay: float) -> Floats:
+        """Each row's λ-return less its value."""
+        return self.sum_ahead(self.td_errors(values, next_values), trace_decay)
+
+
+def pieces(data: Transitions, longest: int) -> Integers:
+    """A label for each row's trajectory, with long trajectories cut up."""
+    episodes = data.episodes()
+    order = np.argsort(episodes, kind="stable")
+    ages = np.arange(len(data)) - np.searchsorted(episodes[order], episodes[order])
+    labels = np.empty(len(data), dtype=np.int64)
+    labels[order] = np.cumsum(ages % max(1, longest) == 0) - 1
+    return labels

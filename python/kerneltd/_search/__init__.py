@@ -1,0 +1,1 @@
+"""Choosing settings by cross-validation. `steps.py` holds the recipe for kernels."""

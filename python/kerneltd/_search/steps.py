@@ -1,0 +1,235 @@
+"""The recipe: learn the metric on a small model, then spend centres or try smoother kernels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._base.arrays import Floats
+from .._lstd.geometry import Geometry
+from .._lstd.problem import Problem
+from .fixed import FixedSettings
+from .metric import learn_metric
+from .options import DEFAULT, SearchOptions
+from .placement import Placement
+from .record import Attempt, Settings
+from .ridge import validated_l2
+from .trial import Map, Trial, loss
+
+
+@dataclass(frozen=True)
+class Candidate:
+    geometry: Geometry
+    trial: Trial
+    l2: float
+    targets: Floats
+
+
+class Search:
+    """Each step takes the best candidate so far, and returns it or a better one."""
+
+    def __init__(
+        self, problem: Problem, fixed: FixedSettings, options: SearchOptions, map_: Map
+    ) -> None:
+        self._problem, self._fixed, self._options, self._map = problem, fixed, options, map_
+        self._states = problem.data.states
+        self._rng = np.random.default_rng(0)
+        self._placement = Placement(self._states, self._rng)
+        self._widths = options.widths
+        if fixed.kernel is not None:
+            self._widths = {fixed.kernel: options.widths_alone[fixed.kernel]}
+        self._trace_decay = options.trace_decays[0] * problem.takes_traces
+        if fixed.trace_decay is not None:
+            self._trace_decay = fixed.trace_decay
+        # The metric is learned under the default ridges, whatever the model will have.
+        self._l2s, self._handicaps = DEFAULT.l2s, DEFAULT.l2_handicaps
+        self._attempts: list[Attempt] = []
+
+    def run(self, progress: Callable[[int], None]) -> Settings:
+        best = self._learn_metric(self._start())
+        progress(1)
+        self._l2s = self._options.l2s if self._fixed.l2 is None else [self._fixed.l2]
+        self._handicaps = self._options.l2_handicaps
+        best = self._grow_to_middle(best)
+        progress(2)
+        best = self._try_alternatives(best)
+        progress(3)
+        best = self._grow_to_final(best)
+        spacing = self._spacing(best.geometry)
+        is_large = self._is_too_large(best.geometry)
+        return Settings(
+            best.geometry,
+            best.l2,
+            best.trial.trace_decay,
+            spacing,
+            not is_large,
+            (*self._attempts,),
+        )
+
+    def _start(self) -> Candidate:
+        family, widths = next(iter(self._widths.items()))
+        columns, bandwidth = self._states.shape[1], self._fixed.bandwidth
+        if bandwidth is None:
+            bandwidth = np.full(columns, widths[0] * np.sqrt(columns))
+        count = self._affordable(self._options.pilot_centers)
+        geometry = self._placement.start(Geometry(family, bandwidth, self._states[:0]), count)
+        trial, l2 = self._trial(geometry, self._trace_decay), self._options.first_l2
+        for _ in range(2):  # the targets depend on l2, and the best l2 on the targets
+            targets = trial.targets(l2)
+            l2 = self._choose_l2(trial, targets, l2, stride=2)[0]
+        return self._note("start", Candidate(geometry, trial, l2, targets))
+
+    def _learn_metric(self, best: Candidate) -> Candidate:
+        options, columns = self._options, self._states.shape[1]
+        if self._fixed.bandwidth is not None or not 1 < columns <= options.most_metric_columns:
+            return best
+        count = self._affordable(options.pilot_centers)
+        for _ in range(options.metric_rounds):
+            targets, errors = self._regression(best)
+            l2, threads = options.metric_ridge * best.l2, self._fixed.n_jobs
+            geometry = learn_metric(
+                best.geometry, self._states, targets, errors, l2, self._rng, threads
+            )
+            geometry = self._placement.start(geometry, count, errors)
+            best, gain = self._challenge("metric", best, geometry, self._trace_decay, stride=2)
+            if gain < options.least_metric_gain:
+                break
+        return best
+
+    def _grow_to_middle(self, best: Candidate) -> Candidate:
+        fixed, options = self._fixed, self._options
+        geometry = replace(best.geometry, ridge=fixed.ridge, fit_intercept=fixed.fit_intercept)
+        if fixed.centers is not None:
+            count = min(
+                options.final_centers, options.most_validated_weights // self._problem.blocks
+            )
+            geometry = Placement(fixed.centers, self._rng).start(geometry, count)
+        else:
+            geometry = self._grown(geometry, options.middle_centers, self._regression(best)[1])
+        trial = self._trial(geometry, self._trace_decay)
+        l2 = self._choose_l2(trial, best.targets, best.l2, stride=2)[0]
+        targets = trial.targets(l2)
+        l2 = self._choose_l2(trial, targets, l2)[0]
+        return self._note("centres", Candidate(geometry, trial, l2, targets))
+
+    def _try_alternatives(self, best: Candidate) -> Candidate:
+        options, start = self._options, best.geometry
+        is_long = len(self._states) >= options.short_log_rows
+        if not options.tries_alternatives or (is_long and self._wants_centers(best)):
+            return best
+        for family, widths in self._widths.items():
+            factors = [width / self._widths[start.family][0] for width in widths]
+            for factor in factors if self._fixed.bandwidth is None else [1.0]:
+                if (family, factor) != (start.family, 1.0):
+                    bandwidth = start.bandwidth * factor
+                    geometry = replace(start, family=family, bandwidth=bandwidth, width=factor)
+                    best = self._challenge("kernel", best, geometry, self._trace_decay)[0]
+        if self._fixed.trace_decay is None and self._trace_decay > 0:
+            best = self._challenge("trace_decay", best, best.geometry, options.trace_decays[1])[0]
+        return best
+
+    def _grow_to_final(self, best: Candidate) -> Candidate:
+        fixed, options = self._fixed, self._options
+        if fixed.centers is not None:
+            return replace(best, geometry=replace(best.geometry, centers=fixed.centers))
+        if not self._wants_centers(best):
+            return best
+        # A budget above the default is taken as a wish for more centres, with room left to grow.
+        count = int(options.final_centers * max(1, fixed.max_centers / FixedSettings.max_centers))
+        geometry = self._grown(best.geometry, count, self._regression(best)[1])
+        if self._is_too_large(geometry):
+            return self._note("more centres", replace(best, geometry=geometry))
+        decay, allowance = best.trial.trace_decay, options.growth_allowance
+        return self._challenge("more centres", best, geometry, decay, allowance=allowance)[0]
+
+    def _spacing(self, geometry: Geometry) -> float:
+        """How far a later state must be from every centre to lie outside what they cover."""
+        centers = geometry.centers
+        spacing = 1.01 * geometry.distances(self._states).max()
+        if len(centers) > 1:
+            # Where every state is a centre, the gaps between them say what is new.
+            half = len(centers) // 2
+            gaps = replace(geometry, centers=centers[:half]).distances(centers[half:])
+            spacing = max(spacing, float(np.median(gaps)) / 2)
+        return spacing or self._options.untested_spacing
+
+    def _is_too_large(self, geometry: Geometry) -> bool:
+        return self._problem.blocks * len(geometry.centers) > self._options.most_validated_weights
+
+    def _affordable(self, count: int) -> int:
+        """Fewer centres when each action has a block of them, but never part of a small table."""
+        blocks, distinct = self._problem.blocks, self._placement.distinct_states
+        most = self._options.most_action_weights // blocks
+        fewer = min(int(count / blocks ** (1 / 3)), most)
+        return max(1, distinct if distinct <= min(count, most) else fewer)
+
+    def _grown(self, geometry: Geometry, count: int, errors: Floats) -> Geometry:
+        count = min(self._affordable(count), self._fixed.max_centers)
+        place = self._placement.start if len(geometry.centers) > count else self._placement.add
+        return place(geometry, count, errors)
+
+    def _wants_centers(self, best: Candidate) -> bool:
+        count = len(best.geometry.centers)
+        most = min(self._placement.distinct_states, self._fixed.max_centers)
+        if self._fixed.centers is not None or count >= most:
+            return False
+        return best.trial.degrees_of_freedom(best.l2) > self._options.busy_share * (1 + count)
+
+    def _regression(self, best: Candidate) -> tuple[Floats, Floats]:
+        """Targets for a function of the state, in units of their spread; and squared errors."""
+        problem, weights = self._problem, best.trial.weights(best.l2)
+        values, next_values = problem.values_and_next(best.trial.basis, weights, slice(None))
+        gaps = problem.advantages(values, next_values, self._options.regression_trace_decay)
+        targets = problem.state_values(best.geometry, weights, values) + gaps
+        spread = targets.std(axis=0) + 1e-4
+        errors = ((gaps / spread) ** 2).sum(axis=1)
+        return targets / spread, np.where(errors > 1e-12, errors, 0.0)
+
+    def _trial(self, geometry: Geometry, trace_decay: float) -> Trial:
+        return Trial(self._problem, self._problem.basis(geometry), trace_decay, self._map)
+
+    def _choose_l2(
+        self, trial: Trial, targets: Floats, start: float, stride: int = 1
+    ) -> tuple[float, float]:
+        return validated_l2(trial, targets, self._l2s, self._handicaps, start, stride)
+
+    def _challenge(
+        self,
+        step: str,
+        best: Candidate,
+        geometry: Geometry,
+        trace_decay: float,
+        stride: int = 1,
+        allowance: float = 0.0,
+    ) -> tuple[Candidate, float]:
+        """The better of `best` and a challenger, and the share of the loss that the latter saves.
+
+        Targets lean towards the model that completed them, so both have an equal say.
+        """
+        trial = self._trial(geometry, trace_decay)
+        l2 = self._choose_l2(trial, best.targets, best.l2, stride)[0]
+        targets = trial.targets(l2)
+        shared = (best.targets + targets) / 2
+        l2, own_loss = self._choose_l2(trial, shared, l2, stride)
+        gain = 1 - own_loss / loss(best.trial.held_out([best.l2])[0], shared)
+        kept = gain > 1e-6 - allowance
+        challenger = self._note(step, Candidate(geometry, trial, l2, targets), gain, kept)
+        return challenger if kept else best, gain
+
+    def _note(
+        self, step: str, tried: Candidate, gain: float | None = None, kept: bool = True
+    ) -> Candidate:
+        geometry, decay = tried.geometry, tried.trial.trace_decay
+        self._attempts.append(
+            Attempt(
+                step,
+                geometry.family,
+                geometry.width,
+                len(geometry.centers),
+                decay,
+                tried.l2,
+                gain,
+                kept,
+            )
+        )
+        return tried

@@ -1,0 +1,83 @@
+"""Cross-validation of one basis at any ridge."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base.arrays import Floats
+from .._base.native import native
+from .._lstd.problem import Problem
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
+
+class Trial:
+    """The sums are kept by fold, so that a fold or an `l2` costs only a solve."""
+
+    def __init__(
+        self, problem: Problem, basis: native.Basis, trace_decay: float, map_: Map = map
+    ) -> None:
+        self.problem, self.basis, self.trace_decay, self._map = problem, basis, trace_decay, map_
+        self._sums = list(map_(lambda fold: problem.sums(basis, trace_decay, fold), problem.folds))
+        self._total = sum(self._sums[1:], self._sums[0])
+        self._size, self._penalty = basis.size, basis.penalty()
+        self._fold_weights: dict[float, Sequence[Floats]] = {}
+        self._held_out: dict[float, Floats] = {}
+
+    def weights(self, l2: float) -> Floats:
+        """The solution on all folds."""
+        return self._solve(self._total, self._total[:, self._size :], l2)
+
+    def degrees_of_freedom(self, l2: float) -> float:
+        """The trace of `(A + ridge)^-1 A`."""
+        return float(np.trace(self._solve(self._total, self._total[:, : self._size], l2)))
+
+    def held_out(self, l2s: Sequence[float]) -> list[Floats]:
+        """For each `l2`, every row's value according to the other folds."""
+        new = [l2 for l2 in l2s if l2 not in self._held_out]
+
+        def leave_out(index: int) -> tuple[list[Floats], Floats]:
+            rest, fold = self._total - self._sums[index], self.problem.folds[index]
+            weights = [self._solve(rest, rest[:, self._size :], l2) for l2 in new]
+            return weights, self.basis.predict(np.hstack(weights), self.problem.inputs[fold])
+
+        if new:
+            weights, values = zip(*self._map(leave_out, range(len(self._sums))), strict=True)
+            self._fold_weights.update(zip(new, zip(*weights, strict=True), strict=True))
+            self._held_out.update(zip(new, np.hsplit(np.vstack(values), len(new)), strict=True))
+        return [self._held_out[l2] for l2 in l2s]
+
+    def targets(self, l2: float, trace_decay: float = 0.99) -> Floats:
+        """Each row's λ-return, completed by what its own fold implies.
+
+        Completing with the held-out values would reward every candidate for sharing their errors.
+        So the fold's TD errors are first carried through the system, which cancels those errors
+        and leaves only noise that is the fold's own.
+        """
+        self.held_out([l2])
+        problem, size, weights = self.problem, self._size, self._fold_weights[l2]
+        residuals = [
+            (sums[:, size:] - sums[:, :size] @ held) * len(problem.data) / (fold.stop - fold.start)
+            for fold, sums, held in zip(problem.folds, self._sums, weights, strict=True)
+        ]
+        corrections = np.hsplit(
+            self._solve(self._total, np.hstack(residuals), problem.correction_ridge * l2),
+            len(weights),
+        )
+
+        def evaluate(index: int) -> tuple[Floats, Floats]:
+            corrected = weights[index] + corrections[index]
+            return problem.values_and_next(self.basis, corrected, problem.folds[index])
+
+        now, after = map(np.vstack, zip(*self._map(evaluate, range(len(weights))), strict=True))
+        return now + problem.advantages(now, after, trace_decay)
+
+    def _solve(self, sums: Floats, rhs: Floats, l2: float) -> Floats:
+        return self.basis.solve(sums[:, : self._size], self._penalty, l2, rhs)
+
+
+def loss(values: Floats, targets: Floats) -> float:
+    """Squared error in units of each signal's spread, turning linear so that no outlier decides."""
+    squares = (values - targets) ** 2 / (targets.var(axis=0) + 1e-18 * (1 + targets[0] ** 2))
+    return float(np.sqrt(1 + 2 * squares).mean() - 1) + 1e-12

@@ -1,0 +1,47 @@
+"""The one sampler, as the search and as a model use it."""
+
+import numpy as np
+import pytest
+
+import kerneltd as ktd
+from kerneltd._data.logs import sample_of
+from kerneltd._data.sampling import SAMPLE_ROWS, sample
+from streams import kernel_lstd, update_each
+
+
+def counting(rows, streams):
+    steps, labels = np.divmod(np.arange(rows), streams)
+    states = np.column_stack([steps, labels])
+    return ktd.Transitions(states, steps, np.add(states, [1, 0]), terminated=False, stream=labels)
+
+
+def kept_by(model):
+    return sample_of(model._model)
+
+
+@pytest.mark.parametrize("streams", [1, 50, 1000])
+def test_a_sample_is_bounded_spans_the_log_and_keeps_trajectories(streams):
+    data = counting(100_000, streams)
+    model = kernel_lstd(centers=[[0, 0]]).fit(data)
+    for rows, most in ((sample(data), SAMPLE_ROWS), (kept_by(model)[0], 8192)):
+        assert 0.95 * most < len(rows) <= most
+        assert (rows.successors() >= 0).mean() > 0.98
+        assert rows.rewards.mean() == pytest.approx(data.rewards.mean(), rel=0.25)
+
+
+def test_steps_and_batches_keep_the_same_rows():
+    data = counting(20_000, 3)
+    stepped = update_each(kernel_lstd(centers=[[0, 0]]), data)
+    rows, steps = kept_by(kernel_lstd(centers=[[0, 0]]).fit(data))
+    np.testing.assert_array_equal(kept_by(stepped)[1], steps)
+    np.testing.assert_array_equal(rows.states, data.states[steps])
+
+
+def test_merged_logs_that_begin_alike_are_all_sampled():
+    parts = (kernel_lstd(centers=[[0, 0]]).fit(counting(128, 1)) for _ in range(200))
+    total = next(parts)
+    for part in parts:
+        total.merge(part)
+    steps = kept_by(total)[1]
+    assert len(steps) == 8192
+    assert np.mean(steps) == pytest.approx(200 * 128 / 2, rel=0.25)
