@@ -21,6 +21,7 @@ class Case:
     def model(self, **changes):
         settings = dict(kernel="gaussian", bandwidth=self.bandwidth, l2=RIDGE, trace_decay=0)
         settings |= dict(centers=self.centres, ridge="identity", fit_intercept=False)
+        settings |= dict(safeguard=False)  # NumPy has none, and the two must agree
         return ktd.KernelLSTD(GAMMA, **settings | changes)
 
     def stream(self, model):

@@ -63,7 +63,8 @@ def either_action(states):
 def rows_of(data):
     """The arguments of `update` for each row."""
     fields = (data.states, data.rewards, data.next_states, data.terminated, data.truncated)
-    return list(zip(*fields, data.stream, strict=True))
+    streams = np.zeros(len(data), int) if data.stream is None else data.stream
+    return list(zip(*fields, streams, strict=True))
 
 
 def update_each(model, data):

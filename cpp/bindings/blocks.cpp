@@ -40,9 +40,11 @@ static void bind_kernel(py::module_& module) {
   bind_class<Kernel>(module, "Kernel", R"(A radial kernel of the distance `d = |B^-1 (x - y)|`.
 
 `family` is `"gaussian"`, `exp(-d^2 / 2)`, or `"matern32"` or `"matern52"`. `bandwidth` is a number,
-one number for each column, or the matrix `B`.)")
-      .def(py::init([](const std::string& family, const Array<double>& bandwidth) {
-             return Kernel(family_named(family), as_matrix("bandwidth", bandwidth));
+one number for each column, or the matrix `B`. A fitted `bandwidth_` brings its warp along.)")
+      .def(py::init([](const std::string& family, const py::object& bandwidth) {
+             const py::object warp = py::getattr(bandwidth, "warp", py::none());
+             return Kernel(family_named(family), as_matrix("bandwidth", bandwidth),
+                           warp.is_none() ? Matrix() : as_matrix("warp", warp));
            }),
            "family"_a = "gaussian", "bandwidth"_a = 1.0)
       .def_property_readonly(
@@ -57,6 +59,17 @@ one number for each column, or the matrix `B`.)")
                                          : py::cast(RowMatrix(bandwidth));
           },
           "A number, `(d,)` or `(d, d)`, as given.")
+      .def_property_readonly(
+          "warp", [](const Kernel& self) { return RowMatrix(self.warp()); },
+          "The centre and scale of each column's warp, `(d, 2)`, or `(0, 2)` for none.")
+      .def(
+          "scale",
+          [](const Kernel& self, const Array<double>& states) {
+            const RowMatrix rows = as_matrix("states", states);
+            return RowMatrix(Centers(self, rows.cols()).scale_many(rows.transpose()).transpose());
+          },
+          "states"_a,
+          "`(m, d)` states in the coordinates where the kernel's distance is Euclidean.")
       .def(
           "__call__",
           [](const Kernel& self, const Array<double>& states, const Array<double>& centers) {

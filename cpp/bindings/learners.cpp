@@ -13,12 +13,22 @@ static void bind_learner_options(py::module_& module) {
       .value("rkhs", RidgeNorm::Rkhs)
       .value("identity", RidgeNorm::Identity);
 
+  bind_class<Extent>(module, "Extent")
+      .def(py::init<Index>())
+      .def_readwrite("low", &Extent::low)
+      .def_readwrite("high", &Extent::high)
+      .def("clamp", [](const Extent& self, RowMatrix rows) {
+        if (self.low.size() > 0) require_size("rows", rows.cols(), self.low.size(), "columns");
+        self.clamp(rows.transpose());
+        return rows;
+      });
   bind_options<Predictor::Options>(module, "PredictorOptions")
       .def_readwrite("kernel", &Predictor::Options::kernel)
       .def_readwrite("centers", &Predictor::Options::centers)
       .def_readwrite("coefficients", &Predictor::Options::coefficients)
       .def_readwrite("actions", &Predictor::Options::actions)
-      .def_readwrite("excluded", &Predictor::Options::excluded);
+      .def_readwrite("excluded", &Predictor::Options::excluded)
+      .def_readwrite("bounds", &Predictor::Options::bounds);
   bind_options<TdOptions>(module, "TdOptions")
       .def_readwrite("columns", &TdOptions::columns)
       .def_readwrite("signals", &TdOptions::signals)
@@ -36,7 +46,8 @@ static void bind_learner_options(py::module_& module) {
       .def_readwrite("novelty", &KernelOptions::novelty)
       .def_readwrite("max_centers", &KernelOptions::max_centers)
       .def_readwrite("ridge", &KernelOptions::ridge)
-      .def_readwrite("window", &KernelOptions::window);
+      .def_readwrite("window", &KernelOptions::window)
+      .def_readwrite("safeguard", &KernelOptions::safeguard);
   bind_options<OskrlstdOptions>(module, "OskrlstdOptions")
       .def_readwrite("columns", &OskrlstdOptions::columns)
       .def_readwrite("signals", &OskrlstdOptions::signals)
@@ -69,7 +80,10 @@ void bind_learners(py::module_& module) {
 
   bind_model<Predictor, Model>(module)
       .def(py::init<const Predictor::Options&>())
-      .def("options", &Predictor::options);
+      .def("options", &Predictor::options)
+      .def("act", [](const Predictor& self, const RowMatrixView& states, Index threads) {
+        return run_batch(threads, [&](auto& how) { return self.act_many(states, how); });
+      });
 
   bind_model<LinearLstd, Learner>(module)
       .def(py::init([](const TdOptions& options) { return LinearLstd({options}); }))
@@ -83,6 +97,8 @@ void bind_learners(py::module_& module) {
       .def("options", &KernelLstd::options)
       .def("predictor", &KernelLstd::predictor)
       .def("condition", &KernelLstd::condition, py::call_guard<py::gil_scoped_release>())
+      .def("safeguarded", &KernelLstd::safeguarded, py::call_guard<py::gil_scoped_release>())
+      .def("range", &KernelLstd::range)
       .def("merge", &KernelLstd::merge)
       .def("sensitivity", [](const KernelLstd& self, const RowMatrixView& states) {
         return run_batch(1, [&](auto& how) { return self.sensitivity(states, how); });

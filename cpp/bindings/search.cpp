@@ -58,7 +58,7 @@ static Matrix solve(const Basis& basis, const MatrixView& matrix, const MatrixVi
 
 static Vector discounts(const py::handle& data, double gamma) {
   const Log log(data);
-  const auto discount = [&](Index t) { return Discounting{gamma}.row(log.view()[t]).discount; };
+  const auto discount = [&](Index t) { return Discounting{gamma}.discount(log.view()[t]); };
   return Vector::NullaryExpr(log.view().rows, discount);
 }
 
@@ -108,8 +108,64 @@ static void bind_bases(py::module_& module) {
       });
 }
 
+/// The closure of a whole log, for fits that Python solves itself.
+struct LogClosure {
+  Closure closure;
+  Extent bounds;
+
+  /// Only the first `state_columns` are states. The others are an ActionBasis's probabilities.
+  static LogClosure of(const py::handle& data, double gamma, double trace_decay,
+                       Index state_columns) {
+    const Log log(data);
+    const TransitionsView& view = log.view();
+    const Discounting discounting{gamma, trace_decay};
+    History history{{Safeguard::kSampleRows, view.columns, view.signals, 1}};
+    OpenEnds ends(view.columns, view.signals, discounting);
+    history.record(view);
+    ends.observe(view, 0);
+    for (Index c = std::max<Index>(0, state_columns); c < view.columns; ++c) {
+      for (const double probability : {0, 1}) ends.states.include(c, probability);
+    }
+    return {{history, ends, discounting}, ends.values};
+  }
+
+  const Closure& on(const Basis& basis, Index weights) const {
+    require_size("the basis", basis.columns(), closure.columns(), "columns");
+    require_size("adjoint", weights, basis.size());
+    return closure;
+  }
+};
+
+static void bind_closure(py::module_& module) {
+  bind_class<Reliance>(module, "Reliance")
+      .def_property_readonly("is_unsafe", &Reliance::is_unsafe)
+      .def_property_readonly("is_wild", &Reliance::is_wild);
+  bind_class<LogClosure>(module, "Closure")
+      .def(py::init(&LogClosure::of))
+      .def_readonly("bounds", &LogClosure::bounds)
+      .def("mean_features",
+           [](const LogClosure& self, const Basis& basis) {
+             return run_batch(1, [&](auto& how) {
+               return self.on(basis, basis.size()).mean_features(basis, how);
+             });
+           })
+      .def("reliance",
+           [](const LogClosure& self, const Basis& basis, const Vector& adjoint) {
+             return run_batch(1, [&](auto& how) {
+               return self.on(basis, adjoint.size()).reliance(basis, adjoint, how);
+             });
+           })
+      .def("prior",
+           [](const LogClosure& self, const Basis& basis, const Vector& adjoint, double l2) {
+             return run_batch(1, [&](auto& how) {
+               return self.on(basis, adjoint.size()).prior(basis, basis, adjoint, l2, how);
+             });
+           });
+}
+
 void bind_search(py::module_& module) {
   bind_bases(module);
+  bind_closure(module);
   module.def("discounts", discounts);
   module.def("sample_rows", sample_rows);
   module.def("sum_ahead", sum_ahead);

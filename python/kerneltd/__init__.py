@@ -17,6 +17,7 @@ from ._estimators.oskrlstd import OSKRLSTDL1, OSKRLSTDL2
 from ._estimators.predictor import Predictor
 from ._estimators.sparse import RegularizationPath, SparseLSTD
 from ._evaluation.diagnostics import Summary
+from ._evaluation.doubts import FitWarning
 from ._evaluation.intervals import Interval
 from ._search.record import Attempt
 
@@ -38,6 +39,7 @@ __all__ = [
     "OSKRLSTDL2",
     "Attempt",
     "EpisodeKFold",
+    "FitWarning",
     "Interval",
     "KernelLSPI",
     "KernelLSTD",

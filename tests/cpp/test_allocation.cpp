@@ -51,7 +51,7 @@ TEST_CASE("evicting and refactoring allocate nothing") {
   auto options = kernel_options(40);
   options.l2 = 0;  // the first updates then lose accuracy, which forces refactoring
   KernelLstd reserved(options), unreserved(options);
-  reserved.reserve();
+  reserved.reserve(3);
   const Transitions log = drifting_walks(3000, 2, 1);
   CHECK(allocations_in_steps(reserved, log) == 0);
   CHECK(allocations_in_steps(unreserved, log) > 0);

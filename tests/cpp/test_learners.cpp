@@ -15,11 +15,33 @@ static Matrix read_table(const std::filesystem::path& path, Index columns) {
   return Eigen::Map<const RowMatrix>(cells.data(), Index(cells.size()) / columns, columns);
 }
 
+TEST_CASE("a stream that runs into new states stays within what its rewards allow") {
+  auto options = kernel_options(64);
+  options.gamma = 0.99;
+  options.l2 = 1e-3;
+  for (const bool safeguard : {true, false}) {
+    options.safeguard = safeguard;
+    KernelLstd model(options);
+    double worst = 0;
+    for (int t = 0; t < 500; ++t) {
+      const Eigen::Vector2d state(0.02 * t, 0), next(0.02 * (t + 1), 0);
+      model.update(state, std::sin(0.1 * t), next, Outcome::Continued);
+      worst = std::max(worst, std::abs(model.value(next)));
+    }
+    CHECK((worst <= 100) == safeguard);
+  }
+}
+
 TEST_CASE("steps equal a batch, and the file goes to back_to_python.py") {
   std::filesystem::create_directory("built");
   for_each_learner(12, [](const std::string& name, auto learner) {
     CAPTURE(name);
     const Transitions log = drifting_walks(400, 2, learner.signals());
+    if constexpr (std::is_same_v<KernelLstd, decltype(learner)>) {
+      auto textbook = learner.options();  // the walks drift, so the safeguard would step in
+      textbook.safeguard = false;
+      learner = KernelLstd(textbook);
+    }
     auto batch = learner;
     batch.partial_fit(log);
     update_each(learner, log);

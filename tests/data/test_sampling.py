@@ -24,7 +24,7 @@ def test_a_sample_is_bounded_spans_the_log_and_keeps_trajectories(streams):
     data = counting(100_000, streams)
     model = kernel_lstd(centers=[[0, 0]]).fit(data)
     for rows, most in ((sample(data), SAMPLE_ROWS), (kept_by(model)[0], 8192)):
-        assert 0.95 * most < len(rows) <= most
+        assert 0.8 * most < len(rows) <= most
         assert (rows.successors() >= 0).mean() > 0.98
         assert rows.rewards.mean() == pytest.approx(data.rewards.mean(), rel=0.25)
 

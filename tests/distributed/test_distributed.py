@@ -107,7 +107,7 @@ def test_the_sample_is_bounded_and_spans_the_log(monkeypatch):
     edges = [*range(0, 50_000, 500), 50_000, 100_000]
     fit(kernel_lstd(centers=[[0.0]]), [line[a:b] for a, b in itertools.pairwise(edges)])
     (sample,) = samples
-    assert 23_000 < len(sample) <= 24_576
+    assert 23_000 < len(sample) <= 1.1 * 24_576  # with each partition's rare rows
     assert np.histogram(sample.states, bins=5, range=(0, 1e5))[0].min() >= 3000
 
 

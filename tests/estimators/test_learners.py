@@ -70,15 +70,14 @@ def test_a_window_as_long_as_the_log_solves_equation_15(as_published):
     ],
 )
 def test_kernel_lstd_along_the_stream(ridge, settings, log):
-    model, data = kernel_lstd(ridge=ridge, **settings), walks(200, **log)
+    textbook = dict(settings, ridge=ridge, safeguard=False)
+    model, data = kernel_lstd(**textbook), walks(200, **log)
     reference = lstd.GrowingLSTD(
         Kernel("matern32", 0.6), 0.3, 0.1, ridge=ridge, gamma=0.9, **settings
     )
     oldest = {tuple(model.centers_[0]) for _ in follow(model, reference, data)}
     assert (len(oldest) > 1) == ("max_centers" in settings)
-    assert_agree(
-        kernel_lstd(ridge=ridge, **settings).fit(data).predict(PROBES), reference.predict(PROBES)
-    )
+    assert_agree(kernel_lstd(**textbook).fit(data).predict(PROBES), reference.predict(PROBES))
 
 
 @pytest.mark.parametrize("ridge", ["rkhs", "identity"])

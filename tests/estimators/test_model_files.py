@@ -34,7 +34,8 @@ def test_stopping_twice_equals_never_stopping(make_learner, route, tmp_path):
     data = walks(240, streams=3, signals=2, drift=0.005)
     model = restored(update_each(make_learner(), data[:37]))
     model = update_each(restored(model.partial_fit(data[37:150])), data[150:])
-    assert_agree(model.predict(PROBES), update_each(make_learner(), data).predict(PROBES), 1e-10)
+    unstopped = update_each(make_learner(), data[:37]).partial_fit(data[37:150])
+    assert_agree(model.predict(PROBES), update_each(unstopped, data[150:]).predict(PROBES), 1e-10)
     assert model.n_transitions_ == 240
 
 

@@ -93,7 +93,7 @@ def test_the_vector_wrapper_learns_what_collect_logs():
         return gym.make_vec("CartPole-v1", 3, vectorization_mode="sync")
 
     centers = np.random.default_rng(0).standard_normal((10, 4))
-    model = kernel_lstd(trace_decay=0.7, centers=centers)
+    model = kernel_lstd(trace_decay=0.7, centers=centers, safeguard=False)
     env = VectorUpdateModel(make(), model)
     env.reset(seed=0)
     for _ in range(40):

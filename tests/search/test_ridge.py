@@ -1,8 +1,10 @@
 """The rules for the ridge."""
 
+from types import SimpleNamespace
+
 import numpy as np
 
-from kerneltd._search.ridge import steadiest_l2
+from kerneltd._search.ridge import steadiest_l2, validated_l2
 
 
 def test_the_steadiest_ridge_lies_between_the_poles_and_the_shrinkage():
@@ -10,3 +12,11 @@ def test_the_steadiest_ridge_lies_between_the_poles_and_the_shrinkage():
         return np.array([0, 1 / (1 + l2) + 1e-5 / (l2 - 2e-4)])
 
     assert steadiest_l2(values_at, [10.0**power for power in range(-5, 2)]) == 0.01
+
+
+def test_handicaps_cannot_make_the_descent_cycle():
+    """Each of these two beats the other once the handicaps are applied."""
+    targets = np.array([[-1.0], [1.0]])
+    errors = {0.1: 0.1, 1.0: 0.1 * 1.05**0.5}
+    trial = SimpleNamespace(held_out=lambda l2s: [targets + errors[l2] for l2 in l2s])
+    assert validated_l2(trial, targets, list(errors), (0.9, 1.0), start=0.1)[0] == 1.0

@@ -58,9 +58,19 @@ class Kernel {
       : Kernel(family, Matrix::Constant(1, 1, bandwidth)) {}
 
   /// `bandwidth` is 1 x 1, one entry for each column of a state, or the square matrix B.
-  Kernel(KernelFamily family, Matrix bandwidth)
-      : family_(family), bandwidth_(std::move(bandwidth)) {
+  ///
+  /// `warp` is empty, or has a row (centre, scale) for each column. Before distances are taken, a
+  /// column with a positive scale becomes scale asinh((x - centre) / scale), which draws in its
+  /// tails. One with a negative scale is dormant: it has only ever held `centre`, and is ignored.
+  Kernel(KernelFamily family, Matrix bandwidth, Matrix warp = {})
+      : family_(family), bandwidth_(std::move(bandwidth)), warp_(std::move(warp)) {
     require_count("the size of bandwidth", bandwidth_.rows(), 1);
+    if (warp_.size() == 0) warp_.resize(0, 2);
+    if (warped()) require_size("warp", warp_.rows(), bandwidth_.rows(), "rows");
+    require_rows("warp", warp_, 2);
+    for (const double scale : warp_.col(1)) {
+      if (scale > 0) require_between("a scale of warp", scale, 1e-99, 1e99);
+    }
     if (diagonal()) {
       for (const double width : bandwidth_.col(0)) require_between("bandwidth", width, 1e-99, 1e99);
       inverse_ = bandwidth_.cwiseInverse();
@@ -80,11 +90,40 @@ class Kernel {
   KernelFamily family() const { return family_; }
   const Matrix& bandwidth() const { return bandwidth_; }
 
-  void require_columns(Index columns) const {
-    if (bandwidth_.rows() != 1) require_size("bandwidth", bandwidth_.rows(), columns);
+  const Matrix& warp() const { return warp_; }
+  bool warped() const { return warp_.rows() > 0; }
+
+  /// Whether a column is dormant, and has no part in the other columns' distances.
+  bool dormant(Index column) const {
+    if (!warped() || warp_(column, 1) >= 0) return false;
+    return diagonal() || (bandwidth_.row(column).array() != 0).count() +
+                                 (bandwidth_.col(column).array() != 0).count() ==
+                             2;
   }
 
-  /// out = B^-1 states, a column a state.
+  /// Makes a dormant column count, with `scale` as its bandwidth. States that hold its old value
+  /// keep their kernel values.
+  void wake(Index column, double scale) {
+    const Index j = diagonal() ? 0 : column;
+    warp_(column, 1) = scale;
+    bandwidth_(column, j) = scale;
+    inverse_(column, j) = 1 / scale;
+  }
+
+  /// In place, a column a state.
+  void apply_warp(MatrixRef states) const {
+    for (Index c = 0; c < warp_.rows(); ++c) {
+      const double center = warp_(c, 0), scale = warp_(c, 1);
+      if (scale == 0) continue;
+      for (double& x : states.row(c)) x = scale > 0 ? scale * std::asinh((x - center) / scale) : 0;
+    }
+  }
+
+  void require_columns(Index columns) const {
+    if (bandwidth_.rows() != 1 || warped()) require_size("bandwidth", bandwidth_.rows(), columns);
+  }
+
+  /// out = B^-1 states, a column a state, which must be warped already.
   void scale(const MatrixView& states, MatrixRef out) const {
     if (inverse_.size() == 1) {
       out = inverse_(0, 0) * states;
@@ -105,20 +144,22 @@ class Kernel {
 
   bool operator==(const Kernel& other) const {
     return family_ == other.family_ && bandwidth_.rows() == other.bandwidth_.rows() &&
-           diagonal() == other.diagonal() && bandwidth_ == other.bandwidth_;
+           diagonal() == other.diagonal() && bandwidth_ == other.bandwidth_ &&
+           warped() == other.warped() && warp_ == other.warp_;
   }
 
   void serialize(Archive& archive) {
     archive.integer(family_, 0, 2);
     archive.matrix(bandwidth_);
-    if (archive.reading()) *this = Kernel(family_, bandwidth_);
+    if (archive.version() > 1) archive.matrix(warp_);
+    if (archive.reading()) *this = Kernel(family_, bandwidth_, warp_);
   }
 
  private:
   bool diagonal() const { return bandwidth_.cols() == 1; }
 
   KernelFamily family_;
-  Matrix bandwidth_, inverse_;
+  Matrix bandwidth_, warp_, inverse_;
 };
 
 }  // namespace kerneltd

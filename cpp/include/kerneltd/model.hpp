@@ -3,6 +3,7 @@
 
 #include "base/exclusive.hpp"
 #include "features/basis.hpp"
+#include "features/extent.hpp"
 #include "io/model_file.hpp"
 
 namespace kerneltd {
@@ -41,6 +42,7 @@ class Model {
     require_size("out", out.size(), signals_);
     const auto lock = exclusive();
     evaluate(state, out);
+    if (const Extent* limits = bounds()) limits->clamp(out);
   }
 
   /// rows x signals values of rows x columns states.
@@ -49,6 +51,7 @@ class Model {
     RowMatrix out(states.rows(), signals_);
     const auto lock = exclusive();
     basis().predict(weights(execution), states.transpose(), out.transpose(), execution);
+    if (const Extent* limits = bounds()) limits->clamp(out.transpose());
     return out;
   }
 
@@ -114,6 +117,8 @@ class Model {
   virtual MatrixView weights(const Execution&) const = 0;
   /// The values of one state, without allocating.
   virtual void evaluate(const VectorView& state, VectorRef out) const = 0;
+  /// What each signal's values are clipped to, or null.
+  virtual const Extent* bounds() const { return nullptr; }
   virtual void serialize_options(Archive&) = 0;
   /// Everything that the options do not fix.
   virtual void serialize(Archive&) = 0;

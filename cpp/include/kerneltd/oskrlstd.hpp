@@ -24,7 +24,8 @@ struct OskrlstdOptions {
     return {{columns, signals, gamma, eta, 0, 1, /*fit_intercept=*/false, 0},
             {kernel, {}, Admission::Distance, novelty, max_centers},
             RidgeNorm::Identity,
-            window};
+            window,
+            /*safeguard=*/false};
   }
 
   std::optional<PrunedWeights> l1() const { return {}; }
@@ -103,12 +104,11 @@ class Oskrlstd final : public Learner, public Loadable<Oskrlstd<OptionsType, Kin
   void serialize_options(Archive& archive) override { options_.serialize(archive); }
 
   MatrixView weights(const Execution& execution) const override {
-    return l1_ ? l1_->weights(engine_.td.size()) : engine_.weights(execution);
+    return l1_ ? l1_->weights(engine_.td.size()) : engine_.td.weights(execution);
   }
 
   void evaluate(const VectorView& state, VectorRef out) const override {
-    const MatrixView own = weights({});
-    engine_.evaluate(state, out, &own);
+    engine_.evaluate(weights({}), state, out);
   }
 
   void learn(const Transition& transition) override {

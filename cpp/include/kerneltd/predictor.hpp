@@ -16,13 +16,20 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     std::vector<std::int64_t> actions = {};
     /// The actions that have no estimate. Their value is minus infinity, so they are never taken.
     std::vector<std::int64_t> excluded = {};
+    /// What each signal's values are clipped to. If it is empty, they are not.
+    Extent bounds = Extent();
 
     void serialize(Archive& archive) {
       kernel.serialize(archive);
       archive.matrix(centers);
       archive.matrix(coefficients);
       archive.labels(actions);
-      if (archive.version() > 1) archive.labels(excluded);
+      if (archive.version() == 1) return;
+      archive.labels(excluded);
+      bool bounded = bounds.low.size() > 0;
+      archive.flag(bounded);
+      if (bounded && archive.reading()) bounds = Extent(coefficients.cols());
+      bounds.serialize(archive);
     }
   };
 
@@ -35,6 +42,8 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
         values_(signals()) {
     require_size("coefficients", weights_.rows(), basis_.size(), "rows");
     if (!weights_.allFinite()) refuse("coefficients must be finite");
+    require_size("bounds", options.bounds.high.size(), options.bounds.low.size());
+    if (options.bounds.low.size() > 0) require_size("bounds", options.bounds.low.size(), signals());
     const auto& actions = options.actions;
     if (!actions.empty()) require_size("actions", Index(actions.size()), signals());
     for (const std::int64_t action : options.excluded) {
@@ -44,22 +53,41 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     }
   }
 
-  Predictor(const KernelBasis& basis, const MatrixView& weights)
-      : Predictor(
-            {basis.centers.kernel(), basis.centers.points(), with_intercept(basis, weights)}) {}
+  Predictor(const KernelBasis& basis, const MatrixView& weights, const Extent& bounds = Extent())
+      : Predictor({basis.centers.kernel(),
+                   basis.centers.points(),
+                   with_intercept(basis, weights),
+                   {},
+                   {},
+                   bounds}) {}
 
   const Options& options() const { return options_; }
 
-  /// The action of greatest value. Allocates nothing.
+  /// The action of greatest value before clipping, which could make ties. Allocates nothing.
   std::int64_t act(const VectorView& state) const {
     if (options_.actions.empty()) refuse("this model holds no action values, so it cannot act");
     require_vector("state", state, columns());
     const auto lock = exclusive();
     evaluate(state, values_);
-    return options_.actions[std::max_element(values_.begin(), values_.end()) - values_.begin()];
+    return best(values_);
+  }
+
+  /// Likewise for each row of `states`.
+  IndexVector act_many(const RowMatrixView& states, const Execution& execution = {}) const {
+    if (options_.actions.empty()) refuse("this model holds no action values, so it cannot act");
+    require_rows("states", states, columns());
+    Matrix values(signals(), states.rows());
+    basis_.predict(weights_, states.transpose(), values, execution);
+    return IndexVector::NullaryExpr(states.rows(),
+                                    [&](Index row) { return best(values.col(row)); });
   }
 
  private:
+  std::int64_t best(const VectorView& values) const {
+    return options_.actions[std::max_element(values.begin(), values.end()) - values.begin()];
+  }
+
+  const Extent* bounds() const override { return &options_.bounds; }
   const Basis& basis() const override { return basis_; }
   MatrixView weights(const Execution&) const override { return weights_; }
   void serialize_options(Archive& archive) override { options_.serialize(archive); }

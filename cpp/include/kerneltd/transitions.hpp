@@ -1,6 +1,7 @@
 // Transitions: one, a view of many, and a log that owns them.
 #pragma once
 
+#include <numeric>
 #include <vector>
 
 #include "io/archive.hpp"
@@ -59,6 +60,17 @@ struct TransitionsView {
     require_rows("next_states", Rows(next_states, rows, columns), model_columns);
   }
 };
+
+/// The rows in the order of their streams, and within a stream in their own.
+inline std::vector<Index> by_stream(const TransitionsView& data) {
+  std::vector<Index> order(std::size_t(data.rows));
+  std::iota(order.begin(), order.end(), 0);
+  if (data.streams && !std::is_sorted(data.streams, data.streams + data.rows)) {
+    std::stable_sort(order.begin(), order.end(),
+                     [&](Index a, Index b) { return data.streams[a] < data.streams[b]; });
+  }
+  return order;
+}
 
 /// A log to fill and pass to `partial_fit`.
 class Transitions {

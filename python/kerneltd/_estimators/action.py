@@ -13,6 +13,7 @@ from .._data.inputs import as_actions
 from .._data.logs import require_finite_horizon, require_transitions, signal_count
 from .._data.transitions import Transitions
 from .._lstd.action_system import ActionSystem
+from .._lstd.bandwidth import bandwidth_of
 from .._lstd.policies import action_indices
 from .._search.fixed import FixedSettings
 from .._search.record import Settings
@@ -22,7 +23,7 @@ from .predictor import export
 
 class ActionEstimator(Fitted[native.Predictor]):
     _TRANSIENT = (*Fitted._TRANSIENT, "_labels")
-    sharing = 0.0  # for pickles from before this parameter
+    _IN_FORMAT_1 = (("sharing", 0.9), ("safeguard", False))
 
     def __init__(
         self,
@@ -34,6 +35,7 @@ class ActionEstimator(Fitted[native.Predictor]):
         centers: ArrayLike | None = None,
         max_centers: int = 1024,
         sharing: float = 0.9,
+        safeguard: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.gamma = gamma
@@ -43,6 +45,7 @@ class ActionEstimator(Fitted[native.Predictor]):
         self.centers = centers
         self.max_centers = max_centers
         self.sharing = sharing
+        self.safeguard = safeguard
         self.n_jobs = n_jobs
 
     def predict(self, states: ArrayLike, actions: ArrayLike | None = None) -> NDArray[np.float64]:
@@ -81,7 +84,7 @@ class ActionEstimator(Fitted[native.Predictor]):
     @property
     def bandwidth_(self) -> float | Floats:
         """The bandwidth in use, in a form that can be passed back as `bandwidth`."""
-        return self._require_model().options().kernel.bandwidth
+        return bandwidth_of(self._require_model().options().kernel)
 
     @property
     def l2_(self) -> float:
@@ -121,6 +124,7 @@ class ActionEstimator(Fitted[native.Predictor]):
 
     def _adopt_values(
         self,
+        system: ActionSystem,
         settings: Settings,
         coefficients: Floats,
         labels: Integers,
@@ -133,5 +137,6 @@ class ActionEstimator(Fitted[native.Predictor]):
             coefficients=coefficients,
             actions=labels.tolist(),
             excluded=excluded,
+            bounds=system.bounds,
         )
-        self._adopt(native.Predictor(options), notes | {"l2": settings.l2})
+        self._adopt(native.Predictor(options), notes | {"l2": system.l2})

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from .._lstd.bandwidth import warped
+
 
 def encode(fields: dict[str, Any]) -> bytes:
     arrays = bytearray()
@@ -15,7 +17,8 @@ def encode(fields: dict[str, Any]) -> bytes:
             return value.item()
         array, offset = np.asarray(value, dtype="<f8"), len(arrays)
         arrays.extend(array.tobytes())
-        return {"float64": offset, "shape": array.shape}
+        warp = getattr(value, "warp", None)
+        return {"float64": offset, "shape": array.shape} | ({} if warp is None else {"warp": warp})
 
     text = json.dumps(fields, default=describe)
     return b"".join([text.encode(), b"\0", arrays])
@@ -25,11 +28,12 @@ def decode(annotations: bytes) -> dict[str, Any]:
     text, _, arrays = annotations.partition(b"\0")
 
     def restore(fields: dict[str, Any]) -> Any:
-        if fields.keys() != {"float64", "shape"}:
+        if fields.keys() - {"warp"} != {"float64", "shape"}:
             return fields
         place = fields["float64"]  # format 1 has the array itself here, in base 64
         buffer, offset = (base64.b64decode(place), 0) if isinstance(place, str) else (arrays, place)
         count = int(np.prod(fields["shape"]))
-        return np.frombuffer(buffer, "<f8", count, offset).reshape(fields["shape"]).copy()
+        array = np.frombuffer(buffer, "<f8", count, offset).reshape(fields["shape"]).copy()
+        return warped(array, fields.get("warp"))
 
     return json.loads(text, object_hook=restore) if text else {}

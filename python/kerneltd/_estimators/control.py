@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._data.logs import replaced
 from .._data.transitions import Transitions
+from .._evaluation import doubts
 from .._lstd.policies import action_labels
 from .._lstd.policy_iteration import iterate
 from .._search.kernel import action_settings, untested_settings
@@ -36,6 +37,7 @@ class KernelLSPI(ActionEstimator):
         centers: Fixed centres.
         max_centers: The most centres that the search may place.
         sharing: As for `KernelLSTDQ`.
+        safeguard: As for `KernelLSTD`.
         n_jobs: Threads: None is 1, and -1 is every core.
     """
 
@@ -58,9 +60,14 @@ class KernelLSPI(ActionEstimator):
             policy = iterate(rough, policy, is_shown).policy
         fixed = replace(fixed, kernel=fixed.kernel or "matern32")
         settings = action_settings(inputs, fixed, policy, FOR_CONTROL)
-        result = iterate(self._system(inputs, fixed, settings, len(labels), True), policy, is_shown)
+        system = self._system(inputs, fixed, settings, len(labels), reused=True)
+        if fixed.safeguard:
+            system.close_ends(inputs, fixed.gamma, policy)
+        result = iterate(system, policy, is_shown)
         notes = {"columns": data.columns, "converged": result.converged, "rounds": result.rounds}
-        self._adopt_values(settings, result.coefficients, labels, notes, labels[~is_shown].tolist())
+        self._adopt_values(
+            system, settings, result.coefficients, labels, notes, labels[~is_shown].tolist()
+        )
         if not result.converged:
             warnings.warn(
                 f"the policy did not settle in {result.rounds} rounds, so the one nearest to "
@@ -68,11 +75,12 @@ class KernelLSPI(ActionEstimator):
                 ConvergenceWarning,
                 stacklevel=2,
             )
+        doubts.warn(doubts.deciding_rows(data))
         return self
 
     def act(self, states: ArrayLike) -> NDArray[np.int64]:
         """The best action in each of `(n, d)` states, among those that the log shows."""
-        return self.actions_[self.predict(states).argmax(axis=1)]
+        return self._require_model().act(self._as_states(states), self._threads)
 
     @property
     def converged_(self) -> bool:

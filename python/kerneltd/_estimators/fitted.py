@@ -36,6 +36,8 @@ class Fitted(BaseEstimator, Generic[M]):
     _notes: dict[str, Any]
     #: The attributes that saving rebuilds.
     _TRANSIENT: tuple[str, ...] = ("_model", "_notes", "_quick_value")
+    #: The values of parameters that files and pickles of format 1 lack.
+    _IN_FORMAT_1: tuple[tuple[str, Any], ...] = ()
 
     def predict(self, states: ArrayLike) -> NDArray[np.float64]:
         """The values of `(n, d)` states: `(n,)`, or `(n, k)` for `k` reward signals.
@@ -97,7 +99,7 @@ class Fitted(BaseEstimator, Generic[M]):
         return state | {"_file": None if self._model is None else self._annotated().to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
+        self.__dict__.update(self._IN_FORMAT_1, **state)
         if (file := self.__dict__.pop("_file")) is not None:
             model = cast(M, native.from_bytes(file))
             self._adopt(model, _annotations.decode(model.annotations())["notes"])
@@ -105,7 +107,8 @@ class Fitted(BaseEstimator, Generic[M]):
     @classmethod
     def _around(cls, model: M, parameters: dict[str, Any] | None, notes: dict[str, Any]) -> Self:
         """The estimator for a loaded model. One saved from C++ has no parameters of its own."""
-        estimator = cls(**(cls._parameters_of(model) if parameters is None else parameters))
+        parameters = cls._parameters_of(model) if parameters is None else parameters
+        estimator = cls(**dict(cls._IN_FORMAT_1) | parameters)
         estimator._adopt(model, notes)
         return estimator
 

@@ -13,9 +13,10 @@ from .._base.native import native
 from .._base.parameters import integer
 from .._data.logs import aligned, history_with, replaced, require_transitions
 from .._data.transitions import Transitions
-from .._evaluation import diagnostics
+from .._evaluation import diagnostics, doubts
 from .._evaluation.diagnostics import Summary
 from .._evaluation.intervals import Interval, state_value_interval
+from .._lstd.bandwidth import bandwidth_of
 from .._search.compression import compressed_centers
 from .._search.fixed import FixedSettings
 from .._search.kernel import learner_options
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 #: A cold stream keeps every transition, and searches each time their number doubles, up to here.
 LAST_SEARCH = 32768
+#: Early settings are the least reliable and the cheapest, so below this it also searches half way.
+EARLY_ROWS = 2048
 #: The transitions that a settled model keeps for `policy_value` and the diagnostics.
 SAMPLE_ROWS = 8192
 
@@ -37,8 +40,9 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
 
     Any setting that is given is kept, and those left `"auto"` are searched for. Fed only by
     `update` or `partial_fit`, the model is a *cold stream*: it pauses to search again whenever its
-    count of transitions reaches a power of two, up to 32,768. With `kernel`, `bandwidth`, `l2`,
-    `trace_decay` and one of `novelty` and `centers` given, it never searches.
+    count of transitions reaches a power of two, up to 32,768, and early on half way too. With
+    `kernel`, `bandwidth`, `l2`, `trace_decay` and one of `novelty` and `centers` given, it never
+    searches.
 
     Args:
         gamma: The discount, in [0, 1].
@@ -60,8 +64,12 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
         fit_intercept: Whether to add a constant feature.
         forgetting: Each step multiplies all earlier data by this, for a memory of about
             `1 / (1 - forgetting)` steps.
+        safeguard: Whether to keep values within what the rewards allow, and to stop the model from
+            feeding on its own extrapolation where the log ends. False is textbook LSTD.
         n_jobs: Threads for batches and the search: None is 1, and -1 is every core.
     """
+
+    _IN_FORMAT_1 = (("safeguard", False),)
 
     def __init__(
         self,
@@ -78,6 +86,7 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
         ridge: str = "rkhs",
         fit_intercept: bool = True,
         forgetting: float = 1.0,
+        safeguard: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.gamma = gamma
@@ -92,7 +101,19 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
         self.ridge = ridge
         self.fit_intercept = fit_intercept
         self.forgetting = forgetting
+        self.safeguard = safeguard
         self.n_jobs = n_jobs
+
+    def fit(self, data: Transitions, y: None = None) -> Self:
+        """Learn from `data` alone. If it fails or is interrupted, the estimator stays as it was.
+
+        Warns:
+            FitWarning: If a few rewards decide the result, or if the search ends no better than a
+                constant although some column predicts the returns.
+        """
+        super().fit(data, y)
+        doubts.warn(doubts.deciding_rows(data) or self._notes.get("doubt"))
+        return self
 
     def freeze(self) -> Self:
         """End a cold stream's search: keep the present settings, and never pause again."""
@@ -114,7 +135,9 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
         """How good the fit is, by cross-validation on the sample that the model keeps."""
         model = self._require_model()
         return diagnostics.summarise(
-            model, Attempts(map(Attempt._make, self._notes.get("search", ())))
+            model,
+            Attempts(map(Attempt._make, self._notes.get("search", ()))),
+            self._notes.get("validated"),
         )
 
     def coverage(self, states: ArrayLike) -> NDArray[np.float64]:
@@ -171,7 +194,7 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
     @property
     def bandwidth_(self) -> float | Floats:
         """The bandwidth in use, in a form that can be passed back as `bandwidth`."""
-        return self._require_model().options().kernel.bandwidth
+        return bandwidth_of(self._require_model().options().kernel)
 
     @property
     def l2_(self) -> float:
@@ -201,12 +224,16 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
 
     def _start(self, data: Transitions, final: bool) -> tuple[native.KernelLstd, dict[str, Any]]:
         fixed = FixedSettings.of(self._parameters(), data)
-        options, attempts = learner_options(data, fixed)
+        options, found = learner_options(data, fixed)
         is_cold = not (final or fixed.is_complete) and len(data) < LAST_SEARCH
         options.sample_rows = LAST_SEARCH if is_cold else SAMPLE_ROWS
         model = native.KernelLstd(options)
-        model.next_search = 1 << len(data).bit_length() if is_cold else 0
-        return model, {"search": attempts}
+        model.next_search = _next_search(len(data)) if is_cold else 0
+        notes: dict[str, Any] = {"search": found.attempts if found else ()}
+        if found and found.validation:
+            notes["validated"] = len(data), *found.validation.errors()
+            notes["doubt"] = doubts.missed_column(found.validation, fixed, data.columns)
+        return model, notes
 
     def _search_again(self, data: Transitions) -> tuple[native.KernelLstd, dict[str, Any]]:
         history = replaced(history_with(self._require_model(), data), columns=self._columns)
@@ -215,12 +242,26 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
     @staticmethod
     def _parameters_of(model: native.KernelLstd) -> dict[str, Any]:
         options = model.options()
-        names = ("gamma", "l2", "trace_decay", "max_centers", "fit_intercept", "forgetting")
+        names = (
+            "gamma",
+            "l2",
+            "trace_decay",
+            "max_centers",
+            "fit_intercept",
+            "forgetting",
+            "safeguard",
+        )
         parameters = {name: getattr(options, name) for name in names}
-        parameters |= {"kernel": options.kernel.family, "bandwidth": options.kernel.bandwidth}
+        parameters |= {"kernel": options.kernel.family, "bandwidth": bandwidth_of(options.kernel)}
         parameters |= {"ridge": options.ridge.name, "window": options.window or 5}
         if options.admission == native.Admission.never:
             parameters["centers"] = np.array(options.centers)
         elif options.admission == native.Admission.distance:
             parameters["novelty"] = options.novelty
         return parameters
+
+
+def _next_search(rows: int) -> int:
+    power = 1 << rows.bit_length()
+    half_way = 3 * power // 4
+    return half_way if rows < half_way < EARLY_ROWS else power

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._base.native import native
 from .._data.inputs import as_actions
 from .._data.logs import replaced
 from .._data.transitions import Transitions
+from .._evaluation import doubts
 from .._evaluation.intervals import Interval, cluster_sums, interval, require_starts
 from .._evaluation.support import Support
 from .._lstd.action_problem import action_inputs
@@ -27,8 +28,7 @@ from .._search.scaling import distinct_rows
 from .action import ActionEstimator
 
 if TYPE_CHECKING:
-    from dataclasses import replace
-from typing_extensions import Self
+    from typing_extensions import Self
 
 #: Next states at which the fit checks that the log shows the policy's actions.
 CHECKED_STATES = 1000
@@ -56,6 +56,7 @@ class KernelLSTDQ(ActionEstimator):
             actions, to keep to 4,096 weights.
         sharing: The prior correlation between the values of two discrete actions, from 0 to 0.999.
             The higher it is, the more a rare action borrows from the others.
+        safeguard: As for `KernelLSTD`.
         n_jobs: Threads: None is 1, and -1 is every core.
     """
 
@@ -90,9 +91,15 @@ class KernelLSTDQ(ActionEstimator):
         fixed = self._fixed(inputs)
         settings = action_settings(inputs, fixed, chances)
         system = self._system(inputs, fixed, settings, chances.shape[1], reused=False)
-        if fixed.l2 is None and not settings.l2_is_own:
-            system.l2 = steadiest_l2(lambda l2: system.values_at(l2, chances), DEFAULT.steady_l2s)
-            settings = replace(settings, l2=system.l2)
+
+        def choose_l2() -> None:
+            if fixed.l2 is None and not settings.l2_is_own:
+                values = partial(system.values_at, policy=chances)
+                system.l2 = steadiest_l2(values, DEFAULT.steady_l2s)
+
+        choose_l2()
+        if fixed.safeguard and system.close_ends(inputs, fixed.gamma, chances):
+            choose_l2()
         coefficients = system.evaluate(chances)
 
         if len(labels):
@@ -126,9 +133,10 @@ class KernelLSTDQ(ActionEstimator):
             "lacking": choices[lacking.any(axis=1)][:3],
             "probes": [data.next_states[probes], choices[probes]],
         }
-        self._adopt_values(settings, coefficients, labels, notes)
+        self._adopt_values(system, settings, coefficients, labels, notes)
         if (shares := lacking.mean(axis=0)).sum() > 0.05:
             self._warn(shares, choices[lacking.any(axis=1)], "so their values are guesses")
+        doubts.warn(doubts.deciding_rows(data))
         return self
 
     def predict(self, states: ArrayLike, actions: ArrayLike | None = None) -> NDArray[np.float64]:
@@ -172,7 +180,8 @@ class KernelLSTDQ(ActionEstimator):
         shares, one_group = np.full(len(states), 1 / len(states)), np.zeros(len(states), np.int64)
         mean_features = basis.sum_by_group(inputs, shares, one_group, 1)[:, 0]
 
-        value = mean_features @ options.coefficients.T.ravel()
+        own, chances = np.hsplit(inputs, [self._require_model().columns])
+        value = np.mean(np.sum(self._require_model().predict(own, self._threads) * chances, axis=1))
         influences = mean_features @ self._notes["influences"]
         result = interval(np.array([value]), influences[:, None], confidence)
         checked = slice(None, None, 1 + len(states) // CHECKED_STATES)

@@ -10,6 +10,7 @@ from .._base.native import native
 from .._base.parameters import boolean, integer, number
 from .._data.logs import signal_count
 from .._data.transitions import Transitions
+from .._lstd.bandwidth import bandwidth_of
 from .._search.fixed import make_kernel
 from . import predictor
 from .online import OnlineEstimator
@@ -155,5 +156,5 @@ def _shared_options(estimator: OSKRLSTDL2 | OSKRLSTDL1, data: Transitions) -> di
 def _parameters(options: native.OskrlstdOptions, *extra: str) -> dict[str, Any]:
     names = ("gamma", "novelty", "eta", "window", "as_published", *extra)
     return {name: getattr(options, name) for name in names} | {
-        "bandwidth": options.kernel.bandwidth
+        "bandwidth": bandwidth_of(options.kernel)
     }

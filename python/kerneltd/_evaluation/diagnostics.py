@@ -1,17 +1,21 @@
 """Telling a good fit from a bad one, from the sample of transitions that a model keeps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .._base.arrays import Floats
 from .._base.native import native
-from .._data.logs import sample_of
+from .._data.logs import replaced, sample_of
 from .._data.transitions import Transitions
 from .._lstd.geometry import Geometry
 from .._lstd.problem import FOLDS, Problem
-from .._search.record import Attempts
+from .._search.record import Attempts, Validation
 from .._search.trial import Trial
+
+#: The search's own validation stands until the log has grown by this factor.
+STALE_GROWTH = 1.25
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,6 +27,9 @@ class Summary:
         held_out_error: The RMSE of held-out values against returns, whose own noise it includes.
             It is NaN with under eight transitions.
         constant_error: The same for the best constant. A good fit is well below it.
+        beyond: The share of a typical state's discounted future that comes after it has left the
+            range of the log's states. That part of the value is an assumption, not a measurement.
+        safeguarded: Whether the safeguard is closing the log's open ends.
         condition: The condition number of the system that the weights solve.
         centers: The size of the dictionary.
         budget_reached: Whether the dictionary is at `max_centers`.
@@ -36,6 +43,8 @@ class Summary:
     transitions: int
     held_out_error: float
     constant_error: float
+    beyond: float
+    safeguarded: bool
     condition: float
     centers: int
     budget_reached: bool
@@ -52,25 +61,32 @@ class Summary:
             "centres": f"{self.centers} (budget {'' if self.budget_reached else 'not '}reached)",
             "held-out error": f"{self.held_out_error:.4g}",
             "constant predictor": f"{self.constant_error:.4g}",
+            "beyond the log": f"{self.beyond:.0%} of the value"
+            + " (safeguarded)" * self.safeguarded,
             "condition number": f"{self.condition:.1e}",
         }
         return "\n".join(f"{name:20}{text}" for name, text in lines.items())
 
 
-def summarise(model: native.KernelLstd, search: Attempts) -> Summary:
+def summarise(
+    model: native.KernelLstd, search: Attempts, validated: Sequence[float] | None
+) -> Summary:
+    """`validated` holds the steps at the latest search, and the errors that it found."""
     options, sample = model.options(), recent_sample(model)
-    held_out_error = constant_error = np.nan
-    if len(sample) >= 2 * FOLDS:
-        problem = Problem(sample, options.gamma)
-        trial = Trial(problem, Geometry.of(options).basis, options.trace_decay)
-        targets = trial.targets(options.l2)
-        held_out_error = np.sqrt(np.mean((trial.held_out([options.l2])[0] - targets) ** 2))
-        constant_error = np.sqrt(targets.var(axis=0).mean())
+    # The search saw more rows than the sample holds, and whole trajectories.
+    is_current = (
+        validated and model.steps <= STALE_GROWTH * validated[0] and options.forgetting == 1
+    )
+    held_out_error, constant_error = (
+        validated[1:] if validated and is_current else _cross_validate(options, sample)
+    )
     grows = options.admission != native.Admission.never
     return Summary(
         transitions=model.steps,
         held_out_error=float(held_out_error),
         constant_error=float(constant_error),
+        beyond=_beyond(model, sample),
+        safeguarded=model.safeguarded(),
         condition=model.condition(),
         centers=len(options.centers),
         budget_reached=grows and len(options.centers) >= options.max_centers,
@@ -80,6 +96,37 @@ def summarise(model: native.KernelLstd, search: Attempts) -> Summary:
         trace_decay=options.trace_decay,
         search=search,
     )
+
+
+def _cross_validate(options: native.KernelOptions, sample: Transitions) -> tuple[float, float]:
+    if len(sample) < 2 * FOLDS:
+        return np.nan, np.nan
+    problem = Problem(sample, options.gamma)
+    trial = Trial(problem, Geometry.of(options).basis, options.trace_decay)
+    if options.safeguard:
+        safeguard = problem.safeguard(options.trace_decay)
+        adjoint = trial.adjoint(safeguard, options.l2)
+        if safeguard.closure.reliance(trial.basis, adjoint).is_unsafe:
+            trial.close_ends(safeguard, adjoint, options.l2)
+    targets = trial.targets(options.l2)
+    return Validation(sample.states, trial.held_out([options.l2])[0], targets).errors()
+
+
+def _beyond(model: native.KernelLstd, sample: Transitions) -> float:
+    """The mean value of a task that ends, and pays 1, on leaving the range of the log's states."""
+    options, seen = model.options(), model.range()
+    low, high = (
+        (seen.low, seen.high) if options.safeguard else (sample.states.min(0), sample.states.max(0))
+    )
+    leaves = ((sample.next_states < low) | (sample.next_states > high)).any(axis=1)
+    rewards = leaves * native.discounts(sample, options.gamma)
+    basis = Geometry.of(options).basis
+    if not rewards.any() or basis.size == 0:
+        return 0.0
+    task = replaced(sample, rewards=rewards, terminated=sample.terminated | leaves)
+    matrix, rhs = np.hsplit(basis.sums(task, options.gamma, options.trace_decay), [-1])
+    shares = basis.predict(basis.solve(matrix, basis.penalty(), options.l2, rhs), sample.states)
+    return float(np.clip(shares.mean(), 0, 1))
 
 
 def recent_sample(model: native.KernelLstd) -> Transitions:
@@ -102,6 +149,8 @@ def coverage(model: native.KernelLstd, states: Floats) -> Floats:
     distances = native.nearest_distances(options.kernel, seen, states)
     if options.admission != native.Admission.never:  # then the centres too are states that it saw
         distances = np.minimum(distances, Geometry.of(options).distances(states))
+    for column in np.flatnonzero(options.kernel.warp[:, 1] < 0):  # the kernel ignores constant ones
+        distances[~np.isclose(states[:, column], options.kernel.warp[column, 0], 1e-9, 0)] = np.inf
     return np.exp2(-(np.minimum(distances / radius, 100) ** 2))
 
 

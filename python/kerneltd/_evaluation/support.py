@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from .._base.arrays import Floats
+from .._base.native import native
 from .._search.scaling import distinct_rows
 
 KEPT_STATES = 4096
@@ -70,6 +71,4 @@ class Support:
         return gaps(actions, nearby) > 2 * spacing + 0.5
 
     def _scaled(self, states: Floats) -> Floats:
-        if np.ndim(self.bandwidth) == 2:
-            return np.linalg.solve(self.bandwidth, states.T).T
-        return states / self.bandwidth
+        return native.Kernel(bandwidth=self.bandwidth).scale(states)

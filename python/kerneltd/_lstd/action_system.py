@@ -5,7 +5,8 @@ import numpy as np
 from .._base.arrays import Floats
 from .._base.native import native
 from .._data.transitions import Transitions
-from .action_problem import by_action
+from .action_problem import action_inputs, by_action
+from .safeguard import Safeguard
 
 #: The most numbers in the features that policy iteration keeps, for states and for next states.
 MOST_KEPT = 2**26
@@ -28,6 +29,24 @@ class ActionSystem:
         self._statistics = native.ActionStatistics(basis, data, gamma, keep_features, threads)
         self._penalty = basis.penalty()
         self._covariance = self._statistics.sums()[:, :-1]
+        self._prior: Floats | None = None
+        #: What each action's values are clipped to.
+        self.bounds = native.Extent(0)
+
+    def close_ends(self, data: Transitions, gamma: float, policy: Floats) -> bool:
+        """Adds the safeguard's prior to every later evaluation, if `policy` is wild at `l2`.
+
+        Another policy's future always strays a little from the log, which is no cause to close it.
+        """
+        safeguard = Safeguard(data, *action_inputs(data, policy), gamma, 0)
+        self._statistics.set_policy(policy, self._threads)
+        matrix = self._statistics.sums()[:, :-1]
+        adjoint = safeguard.adjoint(self.basis, matrix, self._penalty, self.l2)
+        if safeguard.closure.reliance(self.basis, adjoint).is_wild:
+            self._prior = safeguard.closure.prior(self.basis, adjoint, self.l2)
+        self.bounds.low = np.repeat(safeguard.bounds.low, self.basis.intercepts)
+        self.bounds.high = np.repeat(safeguard.bounds.high, self.basis.intercepts)
+        return self._prior is not None
 
     def evaluate(self, policy: Floats, inertia: float = 0, old: Floats | None = None) -> Floats:
         """The values of `policy`, or with `inertia` those of following it for about `1 / inertia`
@@ -35,6 +54,8 @@ class ActionSystem:
         """
         self._statistics.set_policy(policy, self._threads)
         sums = self._statistics.sums()
+        if self._prior is not None:
+            sums += self._prior
         self._matrix, rhs = sums[:, :-1], sums[:, -1:]
         if inertia:
             anchor = inertia * (self._covariance + self.l2 * self._penalty)

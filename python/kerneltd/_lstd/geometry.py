@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._base.native import native
+from .bandwidth import bandwidth_of
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Geometry:
     def of(cls, options: native.KernelOptions) -> "Geometry":
         kernel, centers = options.kernel, np.array(options.centers)
         return cls(
-            kernel.family, kernel.bandwidth, centers, options.ridge.name, options.fit_intercept
+            kernel.family, bandwidth_of(kernel), centers, options.ridge.name, options.fit_intercept
         )
 
     @cached_property

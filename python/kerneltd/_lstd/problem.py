@@ -11,6 +11,7 @@ from .._data.logs import replaced
 from .._data.transitions import Transitions
 from .geometry import Geometry
 from .returns import Trajectories, pieces
+from .safeguard import Safeguard
 
 FOLDS = 4
 
@@ -59,6 +60,9 @@ class Problem(Trajectories):
     @property
     def takes_traces(self) -> bool:
         return bool((self.successors >= 0).mean() > 0.2)
+
+    def safeguard(self, trace_decay: float) -> Safeguard:
+        return Safeguard(self.data, self.inputs, self.next_inputs, self.gamma, trace_decay)
 
     def basis(self, geometry: Geometry) -> native.Basis:
         return geometry.basis

@@ -12,6 +12,7 @@ from .._data.inputs import as_states
 from .._data.logs import signal_count
 from .._data.numbers import as_numbers
 from .._data.transitions import Transitions
+from .._lstd.bandwidth import bandwidth_of, warped
 
 FAMILIES = ("gaussian", "matern32", "matern52")
 
@@ -19,7 +20,8 @@ FAMILIES = ("gaussian", "matern32", "matern52")
 def make_kernel(family: str, bandwidth: Any) -> native.Kernel:
     if isinstance(bandwidth, (str, bool)) or bandwidth is None:
         raise ValueError(f"bandwidth must be a number, a vector or a matrix, not {bandwidth!r}")
-    return native.Kernel(family, as_numbers(bandwidth, "bandwidth"))
+    numbers = as_numbers(bandwidth, "bandwidth")
+    return native.Kernel(family, warped(numbers, getattr(bandwidth, "warp", None)))
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class FixedSettings:
     fit_intercept: bool = True
     forgetting: float = 1.0
     sharing: float = 0.0
+    safeguard: bool = True
     n_jobs: int = 1
 
     @classmethod
@@ -52,6 +55,7 @@ class FixedSettings:
             "window": integer,
             "ridge": lambda name, value: choice(name, value, ("rkhs", "identity")),
             "fit_intercept": boolean,
+            "safeguard": boolean,
             "n_jobs": lambda _, value: thread_count(value),
         }
         unused = () if parameters["centers"] is None else ("novelty", "max_centers")
@@ -74,6 +78,7 @@ class FixedSettings:
         names = "gamma l2 trace_decay novelty centers max_centers window fit_intercept forgetting"
         options = native.KernelOptions(
             **{name: value for name in names.split() if (value := getattr(self, name)) is not None},
+            safeguard=self.safeguard,
             columns=data.shape[1],
             signals=signal_count(data),
             kernel=native.Kernel(
@@ -87,7 +92,7 @@ class FixedSettings:
 
 
 def _checked_bandwidth(value: Any, data: Transitions) -> float | Floats:
-    bandwidth = make_kernel("gaussian", value).bandwidth
+    bandwidth = bandwidth_of(make_kernel("gaussian", value))
     if isinstance(bandwidth, np.ndarray) and len(bandwidth) != data.shape[1]:
         raise ValueError(f"bandwidth has {len(bandwidth)} entries, but needs {data.shape[1]}")
     return bandwidth

@@ -16,19 +16,19 @@ from .._lstd.problem import FOLDS, Problem
 from .fixed import FixedSettings
 from .options import DEFAULT, SearchOptions
 from .placement import Placement, novel_states
-from .record import Attempt, Settings
-from .scaling import Scaling
+from .record import Settings, Validation
+from .scaling import Scaling, normalising_warp, reward_units
 from .steps import Search
-from .trial import Map
+from .trial import Map, loss
 
 
 def learner_options(
     data: Transitions, fixed: FixedSettings
-) -> tuple[native.KernelOptions, tuple[Attempt, ...]]:
-    """The options of a learner of state values, and what the search tried."""
+) -> tuple[native.KernelOptions, Settings | None]:
+    """The options of a learner of state values, and the result of the search, if one was needed."""
     options = fixed.options(data)
     if fixed.is_complete:
-        return options, ()
+        return options, None
     found = _search(sample(data, fixed.forgetting), fixed, DEFAULT)
     options.kernel, options.l2, options.trace_decay = (
         found.geometry.kernel,
@@ -38,7 +38,7 @@ def learner_options(
     if fixed.centers is None and fixed.novelty is None:
         options.centers, options.novelty = found.geometry.centers, found.spacing
         options.admission = native.Admission.scaled_distance
-    return options, found.attempts
+    return options, found
 
 
 def action_settings(
@@ -48,7 +48,8 @@ def action_settings(
     if fixed.is_complete:
         return untested_settings(data, fixed)
     rows = sample_rows(data)
-    return _search(data[rows], fixed, options, policy[rows])
+    # Small off-policy models often look unsafe where the final one is not, so only that is guarded.
+    return _search(data[rows], replace(fixed, safeguard=False), options, policy[rows])
 
 
 def untested_settings(
@@ -74,27 +75,82 @@ def _search(
 ) -> Settings:
     if len(data) < 2 * FOLDS:
         return untested_settings(data, fixed, options)
-    bandwidth, centers = fixed.bandwidth, fixed.centers
-    scaling = Scaling.of(data.states) if bandwidth is None else Scaling.identity(data.shape[1])
+    centers = fixed.centers
     if centers is None and fixed.novelty is not None:
-        most = min(fixed.max_centers, options.final_centers)
-        centers = novel_states(data.states, fixed.novelty, most)
-    scaled_fixed = replace(fixed, centers=None if centers is None else scaling.apply(centers))
-    scaled = scaling.apply_to_log(data)
-    if policy is None:
-        problem = Problem(scaled, fixed.gamma)
-    else:
-        problem = ActionProblem(scaled, fixed.gamma, policy, fixed.sharing)
+        centers = novel_states(
+            data.states, fixed.novelty, min(fixed.max_centers, options.final_centers)
+        )
+
+    def search_in(scaling: Scaling, map_: Map) -> Search:
+        scaled = scaling.apply_to_log(data)
+        problem = (
+            Problem(scaled, fixed.gamma)
+            if policy is None
+            else ActionProblem(scaled, fixed.gamma, policy, fixed.sharing)
+        )
+        bandwidth = fixed.bandwidth
+        if isinstance(bandwidth, np.ndarray):  # without its warp, which `scaling` applies
+            bandwidth = np.asarray(bandwidth)
+        own = replace(
+            fixed, bandwidth=bandwidth, centers=None if centers is None else scaling.apply(centers)
+        )
+        return Search(problem, own, options, map_)
 
     pool = ThreadPoolExecutor(min(fixed.n_jobs, FOLDS))
     try:
         with Progress("Choosing settings", 4, " steps") as progress:
-            map_: Map = pool.map if fixed.n_jobs > 1 else map
-            found = Search(problem, scaled_fixed, options, map_).run(progress)
+            scalings = _scalings(data.states, fixed, options)
+            searches = [search_in(s, pool.map if fixed.n_jobs > 1 else map) for s in scalings]
+            starts = [
+                search.start(step)
+                for search, step in zip(searches, ("start", "warp"), strict=False)
+            ]
+            gamma = _visible_gamma(data, searches[0], options)
+            if gamma < fixed.gamma:
+                nearer = _search(data, replace(fixed, gamma=gamma), options, policy)
+                return replace(nearer, validation=None)
+            shared = np.mean([start.targets for start in starts], axis=0)
+            losses = [loss(start.trial.held_out([start.l2])[0], shared) for start in starts]
+            best = int(np.argmin(losses))
+            scaling, found = scalings[best], searches[best].run(starts[best], progress)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+    bandwidth = fixed.bandwidth
     if bandwidth is None:
         bandwidth = scaling.restore_bandwidth(np.asarray(found.geometry.bandwidth))
     if centers is None:
         centers = scaling.restore(found.geometry.centers)
-    return replace(found, geometry=replace(found.geometry, bandwidth=bandwidth, centers=centers))
+    checked, units = found.validation, reward_units(data)
+    assert checked is not None
+    return replace(
+        found,
+        geometry=replace(found.geometry, bandwidth=bandwidth, centers=centers),
+        validation=Validation(
+            scaling.restore(checked.states), checked.values * units, checked.targets * units
+        ),
+    )
+
+
+def _visible_gamma(data: Transitions, search: Search, options: SearchOptions) -> float:
+    """The discount whose horizon the log's trajectories show, whatever the order of their rows.
+
+    A log of single steps has no trajectories to go by, so it is trusted unless the fit is wild.
+    """
+    if not search.is_unsafe:
+        return 1.0
+    _, labels = np.unique(
+        np.vstack([data.states, data.next_states[~data.terminated]]), axis=0, return_inverse=True
+    )
+    arrivals = np.bincount(labels.ravel(), np.where(np.arange(labels.size) < len(data), -1, 1))
+    open_ends = float(np.maximum(arrivals, 0).sum()) / len(data)
+    if open_ends > options.single_steps_share and not search.is_wild:
+        return 1.0
+    return max(options.least_search_gamma, 1 - options.open_end_discounting * open_ends)
+
+
+def _scalings(states: Floats, fixed: FixedSettings, options: SearchOptions) -> list[Scaling]:
+    """The plain one, and a warped one if any column has heavy tails or wild readings."""
+    if fixed.bandwidth is not None:
+        return [Scaling.identity(states.shape[1], getattr(fixed.bandwidth, "warp", None))]
+    warp = normalising_warp(states, options.least_warp_misfit)
+    return [Scaling.of(states), *([Scaling.of(states, warp)] if warp.any() else [])]

@@ -38,11 +38,25 @@ class SearchOptions:
     #: Validation is noisy and more centres seldom hurt, so only this much more loss refuses them.
     growth_allowance: float = 0.1
 
-    #: The λ to start from, and the alternative. Traces make up for what the features miss.
-    trace_decays: tuple[float, float] = (0.85, 0.3)
+    #: The λ to start from, one between that and 1, and those to try below it in turn. Traces make
+    #: up for what the states and features miss, at the price of noise.
+    first_trace_decay: float = 0.85
+    long_trace_decay: float = 0.97
+    short_trace_decays: Sequence[float] = (0.3, 0.0)
+    #: Validation against returns flatters full traces, so λ = 1 must gain this much.
+    least_trace_gain: float = 0.15
     #: The λ of the returns from which the metric is learned and the centres are placed.
     regression_trace_decay: float = 0.9
 
+    #: A log that needs the safeguard cannot judge values that lie mostly beyond it. Its settings
+    #: are chosen at γ = 1 - this × its share of open ends, or at `least_search_gamma` if more.
+    open_end_discounting: float = 1.5
+    least_search_gamma: float = 0.7
+    #: A log with open ends in more than this share of its rows is one of single steps.
+    single_steps_share: float = 0.6
+
+    #: A warp is tried for columns further than this from normal; a uniform one is at 0.05.
+    least_warp_misfit: float = 0.15
     #: A matrix of more columns than this costs too much to learn and to apply at each step.
     most_metric_columns: int = 128
     #: The metric is learned again on its own better targets, while a round saves this much loss.

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from .._base.arrays import Floats
 from .._lstd.geometry import Geometry
 
 
@@ -44,6 +47,20 @@ class Attempts(tuple[Attempt, ...]):
 
 
 @dataclass(frozen=True)
+class Validation:
+    """The chosen model's held-out `values` beside their `targets`, at each of `states`."""
+
+    states: Floats
+    values: Floats
+    targets: Floats
+
+    def errors(self) -> tuple[float, float]:
+        """The RMSE of the values, and of the best constant."""
+        squares = np.mean((self.values - self.targets) ** 2), self.targets.var(axis=0).mean()
+        return float(np.sqrt(squares[0])), float(np.sqrt(squares[1]))
+
+
+@dataclass(frozen=True)
 class Settings:
     geometry: Geometry
     l2: float
@@ -53,3 +70,4 @@ class Settings:
     #: False if `l2` was chosen for a smaller model, as this one costs too much to validate.
     l2_is_own: bool = True
     attempts: tuple[Attempt, ...] = ()
+    validation: Validation | None = None

@@ -21,13 +21,15 @@ def validated_l2(
     `handicaps` multiply the loss after a step up and after a step down.
     """
     here = int(np.abs(np.subtract(l2s, start)).argmin())
+    left: set[int] = set()
     while True:
         steps = {here: 1.0, here + stride: handicaps[0], here - stride: handicaps[1]}
-        near = [i for i in steps if 0 <= i < len(l2s)]
+        near = [i for i in steps if 0 <= i < len(l2s) and i not in left]
         losses = [loss(values, targets) for values in trial.held_out([l2s[i] for i in near])]
         best = near[int(np.multiply(losses, [steps[i] for i in near]).argmin())]
         if best == here:
             return l2s[here], losses[0]
+        left.add(here)
         here = best
 
 

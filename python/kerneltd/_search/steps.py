@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from .fixed import FixedSettings
 from .metric import learn_metric
 from .options import DEFAULT, SearchOptions
 from .placement import Placement
-from .record import Attempt, Settings
+from .record import Attempt, Settings, Validation
 from .ridge import validated_l2
 from .trial import Map, Trial, loss
 
@@ -38,24 +39,31 @@ class Search:
         self._widths = options.widths
         if fixed.kernel is not None:
             self._widths = {fixed.kernel: options.widths_alone[fixed.kernel]}
-        self._trace_decay = options.trace_decays[0] * problem.takes_traces
-        if fixed.trace_decay is not None:
-            self._trace_decay = fixed.trace_decay
+        self._chooses_trace_decay = fixed.trace_decay is None and problem.takes_traces
         # The metric is learned under the default ridges, whatever the model will have.
         self._l2s, self._handicaps = DEFAULT.l2s, DEFAULT.l2_handicaps
         self._attempts: list[Attempt] = []
+        self._safeguard = cache(problem.safeguard)
+        #: Whether a trial has needed the safeguard, and whether badly.
+        self.is_unsafe = self.is_wild = False
 
-    def run(self, progress: Callable[[int], None]) -> Settings:
-        best = self._learn_metric(self._start())
+    def run(self, start: Candidate, progress: Callable[[int], None]) -> Settings:
+        best = self._learn_metric(self._try_full_traces(start))
         progress(1)
         self._l2s = self._options.l2s if self._fixed.l2 is None else [self._fixed.l2]
         self._handicaps = self._options.l2_handicaps
         best = self._grow_to_middle(best)
         progress(2)
-        best = self._try_alternatives(best)
+        # Where every centre is put to use, more centres gain more than a smoother kernel would.
+        is_long = len(self._states) >= self._options.short_log_rows
+        has_time = self._options.tries_alternatives and not (is_long and self._wants_centers(best))
+        if has_time:
+            best = self._try_kernels(best)
+        best = self._shorten_traces(best, has_time)
         progress(3)
         best = self._grow_to_final(best)
         spacing = self._spacing(best.geometry)
+        validation = Validation(self._states, best.trial.held_out([best.l2])[0], best.targets)
         is_large = self._is_too_large(best.geometry)
         return Settings(
             best.geometry,
@@ -64,20 +72,34 @@ class Search:
             spacing,
             not is_large,
             (*self._attempts,),
+            validation,
         )
 
-    def _start(self) -> Candidate:
+    def start(self, step: str) -> Candidate:
         family, widths = next(iter(self._widths.items()))
         columns, bandwidth = self._states.shape[1], self._fixed.bandwidth
         if bandwidth is None:
             bandwidth = np.full(columns, widths[0] * np.sqrt(columns))
         count = self._affordable(self._options.pilot_centers)
         geometry = self._placement.start(Geometry(family, bandwidth, self._states[:0]), count)
-        trial, l2 = self._trial(geometry, self._trace_decay), self._options.first_l2
+        l2 = self._options.first_l2
+        decay = (
+            self._options.first_trace_decay
+            if self._chooses_trace_decay
+            else self._fixed.trace_decay
+        )
+        trial = self._trial(geometry, decay or 0.0, l2, check=True)
         for _ in range(2):  # the targets depend on l2, and the best l2 on the targets
             targets = trial.targets(l2)
             l2 = self._choose_l2(trial, targets, l2, stride=2)[0]
-        return self._note("start", Candidate(geometry, trial, l2, targets))
+        return self._note(step, Candidate(geometry, trial, l2, targets))
+
+    def _try_full_traces(self, best: Candidate) -> Candidate:
+        """Where states are not Markov, short traces mislead every later step, so this is first."""
+        if not self._chooses_trace_decay:
+            return best
+        allowance = -self._options.least_trace_gain
+        return self._challenge("trace_decay", best, best.geometry, 1.0, allowance=allowance)[0]
 
     def _learn_metric(self, best: Candidate) -> Candidate:
         options, columns = self._options, self._states.shape[1]
@@ -91,7 +113,7 @@ class Search:
                 best.geometry, self._states, targets, errors, l2, self._rng, threads
             )
             geometry = self._placement.start(geometry, count, errors)
-            best, gain = self._challenge("metric", best, geometry, self._trace_decay, stride=2)
+            best, gain = self._challenge("metric", best, geometry, best.trial.trace_decay, stride=2)
             if gain < options.least_metric_gain:
                 break
         return best
@@ -106,26 +128,39 @@ class Search:
             geometry = Placement(fixed.centers, self._rng).start(geometry, count)
         else:
             geometry = self._grown(geometry, options.middle_centers, self._regression(best)[1])
-        trial = self._trial(geometry, self._trace_decay)
+        trial = self._trial(geometry, best.trial.trace_decay, best.l2, check=True)
         l2 = self._choose_l2(trial, best.targets, best.l2, stride=2)[0]
         targets = trial.targets(l2)
         l2 = self._choose_l2(trial, targets, l2)[0]
         return self._note("centres", Candidate(geometry, trial, l2, targets))
 
-    def _try_alternatives(self, best: Candidate) -> Candidate:
-        options, start = self._options, best.geometry
-        is_long = len(self._states) >= options.short_log_rows
-        if not options.tries_alternatives or (is_long and self._wants_centers(best)):
-            return best
+    def _try_kernels(self, best: Candidate) -> Candidate:
+        start = best.geometry
         for family, widths in self._widths.items():
             factors = [width / self._widths[start.family][0] for width in widths]
             for factor in factors if self._fixed.bandwidth is None else [1.0]:
                 if (family, factor) != (start.family, 1.0):
                     bandwidth = start.bandwidth * factor
                     geometry = replace(start, family=family, bandwidth=bandwidth, width=factor)
-                    best = self._challenge("kernel", best, geometry, self._trace_decay)[0]
-        if self._fixed.trace_decay is None and self._trace_decay > 0:
-            best = self._challenge("trace_decay", best, best.geometry, options.trace_decays[1])[0]
+                    best = self._challenge("kernel", best, geometry, best.trial.trace_decay)[0]
+        return best
+
+    def _shorten_traces(self, best: Candidate, has_time: bool) -> Candidate:
+        """Full traces must hold their place in the better model. Others need time to spare."""
+        options = self._options
+
+        def challenge(decay: float, allowance: float = 0) -> Candidate:
+            geometry = best.geometry
+            return self._challenge("trace_decay", best, geometry, decay, allowance=allowance)[0]
+
+        if self._chooses_trace_decay and best.trial.trace_decay == 1:
+            best = challenge(options.first_trace_decay, options.least_trace_gain)
+            if best.trial.trace_decay == 1:
+                return challenge(options.long_trace_decay)
+        for decay in options.short_trace_decays if self._chooses_trace_decay and has_time else ():
+            best = challenge(decay)
+            if best.trial.trace_decay != decay:
+                break
         return best
 
     def _grow_to_final(self, best: Candidate) -> Candidate:
@@ -185,8 +220,20 @@ class Search:
         errors = ((gaps / spread) ** 2).sum(axis=1)
         return targets / spread, np.where(errors > 1e-12, errors, 0.0)
 
-    def _trial(self, geometry: Geometry, trace_decay: float) -> Trial:
-        return Trial(self._problem, self._problem.basis(geometry), trace_decay, self._map)
+    def _trial(
+        self, geometry: Geometry, trace_decay: float, l2: float, check: bool = False
+    ) -> Trial:
+        """Once a trial that is checked has needed the safeguard, all later ones get it."""
+        trial = Trial(self._problem, self._problem.basis(geometry), trace_decay, self._map)
+        if self._fixed.safeguard and (check or self.is_unsafe):
+            safeguard = self._safeguard(trace_decay)
+            adjoint = trial.adjoint(safeguard, l2)
+            if not self.is_unsafe:
+                reliance = safeguard.closure.reliance(trial.basis, adjoint)
+                self.is_unsafe, self.is_wild = reliance.is_unsafe, reliance.is_wild
+            if self.is_unsafe:
+                trial.close_ends(safeguard, adjoint, l2)
+        return trial
 
     def _choose_l2(
         self, trial: Trial, targets: Floats, start: float, stride: int = 1
@@ -206,7 +253,7 @@ class Search:
 
         Targets lean towards the model that completed them, so both have an equal say.
         """
-        trial = self._trial(geometry, trace_decay)
+        trial = self._trial(geometry, trace_decay, best.l2)
         l2 = self._choose_l2(trial, best.targets, best.l2, stride)[0]
         targets = trial.targets(l2)
         shared = (best.targets + targets) / 2

@@ -8,6 +8,7 @@ import numpy as np
 from .._base.arrays import Floats
 from .._base.native import native
 from .._lstd.problem import Problem
+from .._lstd.safeguard import Safeguard
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
@@ -24,6 +25,15 @@ class Trial:
         self._size, self._penalty = basis.size, basis.penalty()
         self._fold_weights: dict[float, Sequence[Floats]] = {}
         self._held_out: dict[float, Floats] = {}
+        self._bounds = native.Extent(0)
+
+    def adjoint(self, safeguard: Safeguard, l2: float) -> Floats:
+        return safeguard.adjoint(self.basis, self._total[:, : self._size], self._penalty, l2)
+
+    def close_ends(self, safeguard: Safeguard, adjoint: Floats, l2: float) -> None:
+        """Adds the safeguard's prior. Call this before anything is solved."""
+        self._total = self._total + safeguard.closure.prior(self.basis, adjoint, l2)
+        self._bounds = safeguard.bounds
 
     def weights(self, l2: float) -> Floats:
         """The solution on all folds."""
@@ -45,10 +55,11 @@ class Trial:
         if new:
             weights, values = zip(*self._map(leave_out, range(len(self._sums))), strict=True)
             self._fold_weights.update(zip(new, zip(*weights, strict=True), strict=True))
-            self._held_out.update(zip(new, np.hsplit(np.vstack(values), len(new)), strict=True))
+            by_l2 = map(self._bounds.clamp, np.hsplit(np.vstack(values), len(new)))
+            self._held_out.update(zip(new, by_l2, strict=True))
         return [self._held_out[l2] for l2 in l2s]
 
-    def targets(self, l2: float, trace_decay: float = 0.99) -> Floats:
+    def targets(self, l2: float, trace_decay: float = 1.0) -> Floats:
         """Each row's λ-return, completed by what its own fold implies.
 
         Completing with the held-out values would reward every candidate for sharing their errors.
@@ -71,6 +82,7 @@ class Trial:
             return problem.values_and_next(self.basis, corrected, problem.folds[index])
 
         now, after = map(np.vstack, zip(*self._map(evaluate, range(len(weights))), strict=True))
+        now, after = self._bounds.clamp(now), self._bounds.clamp(after)
         return now + problem.advantages(now, after, trace_decay)
 
     def _solve(self, sums: Floats, rhs: Floats, l2: float) -> Floats:

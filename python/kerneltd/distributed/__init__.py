@@ -41,8 +41,8 @@ def fit(model: Model, partitions: Iterable[Any], *, scheduler: Any = None) -> Mo
     Args:
         model: A `KernelLSTD` or `LinearLSTD` that does not forget. Its parameters do not change.
         partitions: `Transitions`, or `dask.delayed` objects or futures that give them. None stands
-            for an empty partition. A delayed one is computed up to three times (four if `gamma`
-            is 1), and must give the same log each time.
+            for an empty partition. A delayed one is computed up to three times, and must
+            give the same log each time.
         scheduler: As for `dask.compute`. By default the current `Client`, or else threads.
 
     Returns:
@@ -162,15 +162,13 @@ def _sample(
     if isinstance(model, KernelLSTD):
         quotas.update(zip(surveys, _quotas([s.rows for s in surveys.values()]), strict=True))
     named = next((index for index in surveys if surveys[index].columns), next(iter(surveys)))
-    quotas[named] = max(quotas[named], 1)
+    # Where a column has its extremes lie its rare values, and so any termination or rare reward.
+    low, high = np.stack([survey.extremes for survey in surveys.values()], axis=1)
+    holders = np.array(list(surveys))[np.r_[low.argmin(axis=0), high.argmax(axis=0)]]
+    for index in (named, *holders):
+        quotas[index] = max(quotas[index], 2)
     draws = [task(_partitions.draw)(parts[index], rows) for index, rows in quotas.items() if rows]
-    sample = Transitions.concatenate(compute(*draws))
-    ending = next((index for index in surveys if surveys[index].terminates), None)
-    if model.gamma == 1 and not sample.terminated.any() and ending is not None:
-        # Undiscounted values are undefined on a sample in which nothing ends.
-        (run,) = compute(task(_partitions.draw_ending)(parts[ending]))
-        sample = Transitions.concatenate([sample, run])
-    return sample
+    return Transitions.concatenate(compute(*draws))
 
 
 def _quotas(sizes: list[int]) -> list[int]:

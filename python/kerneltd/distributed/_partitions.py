@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .._base.arrays import Integers
+from .._base.arrays import Floats, Integers
 from .._base.native import native
 from .._data.logs import aligned, replaced, signal_count
-from .._data.sampling import RUN_ROWS, sample_rows
+from .._data.sampling import sample_rows
 from .._data.transitions import Transitions
 
 Summable = native.KernelLstd | native.LinearLstd
@@ -16,7 +16,8 @@ Summable = native.KernelLstd | native.LinearLstd
 
 class Survey(NamedTuple):
     rows: int
-    terminates: bool
+    #: The least and greatest of each state column, each signal and `terminated`.
+    extremes: Floats
     width: int
     signals: int
     columns: tuple[str, ...] | None
@@ -39,22 +40,16 @@ def survey(data: Any, index: int) -> Survey | None:
             f"partition {index} is a {type(data).__name__}, not Transitions; for data frames and "
             "Parquet files use kerneltd.distributed.from_frame"
         )
-    terminates = bool(data.terminated.any())
-    return Survey(len(data), terminates, data.shape[1], signal_count(data), data.columns)
+    fields = data.states, data.rewards, data.terminated
+    extremes = np.array(
+        [np.hstack([end(field, axis=0) for field in fields]) for end in (np.min, np.max)]
+    )
+    return Survey(len(data), extremes, data.shape[1], signal_count(data), data.columns)
 
 
 def draw(data: Transitions, rows: int) -> Transitions:
-    """Up to `rows` transitions, in runs from all along the partition."""
+    """About `rows` transitions, in runs from all along the partition, and its rare ones."""
     return _detached(data, sample_rows(data, rows))
-
-
-def draw_ending(data: Transitions) -> Transitions:
-    """The run that leads to the partition's first termination."""
-    last = int(data.terminated.argmax())
-    rows = np.arange(last + 1)
-    if data.stream is not None:
-        rows = rows[data.stream[rows] == data.stream[last]]
-    return _detached(data, rows[-RUN_ROWS:])
 
 
 def accumulate(data: Transitions, blank: bytes, columns: Sequence[str] | None) -> bytes:

@@ -15,7 +15,7 @@ class Centers {
     require_count("the number of centers", points.rows(), 0);
     kernel_.require_columns(columns);
     if (points.rows() > 0) require_rows("centers", points, columns);
-    scratch_.resize(columns, 2);
+    scratch_.resize(columns, 3);
     reserve(points.rows());
     for (Index i = 0; i < points.rows(); ++i) add(points.row(i).transpose());
   }
@@ -43,6 +43,15 @@ class Centers {
     erase_row(scaled_, center, size_--);
   }
 
+  /// Wakes a dormant column (see Kernel) if `moved`, the distance from its old value, is more than
+  /// rounding.
+  void wake_if_moved(Index column, double moved) {
+    const double usual = kernel_.warp()(column, 0);
+    if (moved <= 1e-9 * std::abs(usual) + 1e-60 || !kernel_.dormant(column)) return;
+    if ((points().col(column).array() == usual).all())
+      kernel_.wake(column, std::min(moved, kMaxMagnitude));
+  }
+
   /// out = k(state). Like every single-state method it allocates nothing and is not re-entrant.
   void features(const VectorView& state, VectorRef out) const {
     fill<Output::Kernel>(scaled_, scale(state), out);
@@ -56,8 +65,12 @@ class Centers {
 
   /// k(x, y)
   double between(const VectorView& x, const VectorView& y) const {
-    scratch_.col(1) = x - y;
-    return kernel_.of_squared_distance(scale(scratch_.col(1)).squaredNorm());
+    scratch_.col(1) = x;
+    scratch_.col(2) = y;
+    kernel_.apply_warp(scratch_.rightCols(2));
+    scratch_.col(1) -= scratch_.col(2);
+    kernel_.scale(scratch_.middleCols(1, 1), scratch_.leftCols(1));
+    return kernel_.of_squared_distance(scratch_.col(0).squaredNorm());
   }
 
   /// A column of `out` for each column of `states`, against the first `out.rows()` centres.
@@ -72,7 +85,8 @@ class Centers {
 
   Matrix scale_many(const MatrixView& states) const {
     Matrix scaled(states.rows(), states.cols());
-    kernel_.scale(states, scaled);
+    Matrix warped(states.rows(), kernel_.warped() ? states.cols() : 0);
+    scale_into(states, warped, scaled);
     return scaled;
   }
 
@@ -80,8 +94,15 @@ class Centers {
   enum class Output { SquaredDistance, Kernel, Slope };
 
   VectorView scale(const VectorView& state) const {
-    kernel_.scale(state, scratch_.leftCols(1));
+    scale_into(state, scratch_.middleCols(1, 1), scratch_.leftCols(1));
     return scratch_.col(0);
+  }
+
+  void scale_into(const MatrixView& states, MatrixRef warped, MatrixRef out) const {
+    if (!kernel_.warped()) return kernel_.scale(states, out);
+    warped = states;
+    kernel_.apply_warp(warped);
+    kernel_.scale(warped, out);
   }
 
   template <Output What>

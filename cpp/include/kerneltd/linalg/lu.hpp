@@ -28,6 +28,14 @@ class Lu {
     return rhs;
   }
 
+  /// A^-T rhs
+  Matrix solve_transposed(Matrix rhs) const {
+    factors_.transpose().triangularView<Eigen::Lower>().solveInPlace(rhs);
+    factors_.transpose().triangularView<Eigen::UnitUpper>().solveInPlace(rhs);
+    for (Index i = rhs.rows() - 1; i >= 0; --i) rhs.row(i).swap(rhs.row(swaps_[i]));
+    return rhs;
+  }
+
  private:
   void swap_rows(MatrixRef matrix, Index begin, Index end) const {
     for (Index j = 0; j < matrix.cols(); ++j) {

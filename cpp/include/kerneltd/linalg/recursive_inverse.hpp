@@ -48,6 +48,9 @@ class RecursiveInverse {
     return absorb_rank_one(v.dot(gain()));
   }
 
+  /// Straight after `update`, the new P u is the first times the second.
+  std::pair<VectorView, double> last_gain() { return {gain(), factor_}; }
+
   /// M(i, i) += amount, which needs no sweep.
   bool add_to_diagonal(Index i, double amount) {
     take_cross(i);
@@ -158,6 +161,7 @@ class RecursiveInverse {
   /// P += sign gain row' / pivot and mu += gain errors' / pivot: the form of every change.
   bool absorb(double pivot, double sign) {
     const double factor = 1 / pivot;
+    factor_ = factor;
     const double change = gain().squaredNorm() * factor * factor;
     if (!(change * (row().squaredNorm() + errors_.squaredNorm()) < 1e280)) return false;
     inverse_.add_outer(sign * factor, gain(), row());
@@ -170,6 +174,7 @@ class RecursiveInverse {
 
   // Scratch, not state.
   Vector gain_, row_, errors_;
+  double factor_ = 0;
   IndexVector swaps_;
 };
 

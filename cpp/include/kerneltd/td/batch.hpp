@@ -87,20 +87,13 @@ class Batch {
   static constexpr double kLeastWeight = 1e-90;
 
   void choose_order() {
-    order_.resize(rows_.size());
-    Index count = 0;
-    for (Index t = 0; t < data_.rows; ++t) {
-      order_[count] = t;
-      count += traces_ || std::abs(rows_[t].weight) >= kLeastWeight;
-    }
-    order_.resize(std::size_t(count));
+    // Trajectories made contiguous share phi(s') with the next phi(s), and need one live trace.
+    order_ = by_stream(data_);
+    const auto idle = [&](Index t) { return std::abs(rows_[t].weight) < kLeastWeight; };
+    if (!traces_) order_.erase(std::remove_if(order_.begin(), order_.end(), idle), order_.end());
     symmetric_ =
         !traces_ && size_ > Multiplier::kBlockRows &&
         std::all_of(rows_.begin(), rows_.end(), [](auto& row) { return row.discount == 0; });
-    if (!data_.streams) return;
-    // Trajectories made contiguous share phi(s') with the next phi(s), and need one live trace.
-    std::stable_sort(order_.begin(), order_.end(),
-                     [&](Index a, Index b) { return data_.streams[a] < data_.streams[b]; });
   }
 
   EIGEN_ALWAYS_INLINE Transition at(Index position) const { return data_[order_[position]]; }

@@ -34,8 +34,7 @@ class Bordering {
     const double scale = find_projection(center, dictionary);
     VectorRef column = vector(2), row = vector(3), rhs = vectors_.col(4).head(window.signals());
     if (features_ == Features::Raw) {
-      statistics->matrix().multiply_both(projection(), projection(), column, row);
-      for (Index s = 0; s < rhs.size(); ++s) rhs[s] = statistics->vector().col(s).dot(projection());
+      statistics->project(projection(), column, row, rhs);
     } else {
       vectors_.rightCols(3).setZero();
     }
@@ -76,11 +75,13 @@ class Bordering {
     return {column, row, corner + projection().dot(column), rhs};
   }
 
+  /// The latest new feature's projection on the old ones.
+  VectorRef projection() { return vector(1); }
+
  private:
   VectorRef vector(Index i) { return vectors_.col(i).head(size_); }
   /// The residual feature is scale (k(s, centre) - explained' features(s)).
   VectorRef explained() { return vector(0); }
-  VectorRef projection() { return vector(1); }
 
   /// Returns the residual's scale.
   double find_projection(const VectorView& center, const Dictionary& dictionary) {

@@ -8,7 +8,8 @@ namespace kerneltd {
 
 struct KernelOptions : TdOptions, DictionaryOptions {
   RidgeNorm ridge = RidgeNorm::Rkhs;
-  Index window = 5;  ///< latest transitions for which a new centre's terms are exact
+  Index window = 5;       ///< latest transitions for which a new centre's terms are exact
+  bool safeguard = true;  ///< no wild values (see Safeguard); false is textbook LSTD
 
   void validate() const {
     TdOptions::validate();
@@ -22,6 +23,8 @@ struct KernelOptions : TdOptions, DictionaryOptions {
     DictionaryOptions::serialize(archive);
     archive.integer(ridge, 0, 1);
     archive.size(window, SlidingWindow::kMaxLength);
+    if (archive.version() == 1) safeguard = false;
+    if (archive.version() > 1) archive.flag(safeguard);
   }
 };
 
@@ -47,21 +50,35 @@ class KernelEngine {
   const KernelBasis& basis() const { return dictionary_.basis(); }
   Index max_centers() const { return dictionary_.max_centers(); }
 
-  /// The settings, with the centres as they are now.
+  /// The settings, with the centres as they are now. The engine itself has no safeguard.
   KernelOptions options() const {
     return {td.options, dictionary_.options(), whitened_ ? RidgeNorm::Rkhs : RidgeNorm::Identity,
-            window_.length()};
+            window_.length(), false};
+  }
+
+  /// Calls `before_adding(row)` once the transition's features are in place. Afterwards,
+  /// `td.trace()` and `td.features_next()` hold for the dictionary as it then is.
+  template <class Hook>
+  void learn(const Transition& transition, const Hook& before_adding) {
+    if (dictionary_.notice(transition.state)) next_known_ = false;
+    const Dictionary::Verdict verdict = dictionary_.consider(transition.state, td.history.steps);
+    observe(transition, before_adding);
+    apply(verdict, transition.state);
+    if (!verdict.admit) return;
+    td.trace() = window_[window_.size() - 1].terms.col(2);
+    features(next_state_, td.features_next());
+    next_known_ = true;
   }
 
   void learn(const Transition& transition) {
-    const Dictionary::Verdict verdict = dictionary_.consider(transition.state, td.history.steps);
-    observe(transition);
-    apply(verdict, transition.state);
+    learn(transition, [](const Row&) {});
   }
 
   /// Admissions depend on the states alone, so the rows between two can be summed as a batch.
   bool learn_batch(const TransitionsView& data, const Execution& execution) {
     if (!td.suits_batch(data.rows)) return false;
+    dictionary_.notice(Eigen::Map<const Matrix>(data.states, data.columns, data.rows));
+    next_known_ = false;
     td.system()->expect_batch();
     for (Index begin = 0, end = 0; begin < data.rows; begin = end) {
       const Index limit = std::min(data.rows, begin + kBatchRows);
@@ -74,7 +91,7 @@ class KernelEngine {
       const Index first_single = td.suits_batch(bulk) ? begin + bulk : begin;
       if (first_single > begin) observe_batch(data.slice(begin, first_single), execution);
       for (Index row = first_single; row < end; ++row) {
-        observe(data[row]);
+        observe(data[row], [](const Row&) {});
         if (row + 1 == end) apply(verdict, data[row].state);
         td.system()->expect_batch();
         execution.report();
@@ -90,34 +107,45 @@ class KernelEngine {
     td.prepare_steps();
   }
 
-  /// The weights of `basis`, whose features are not whitened.
-  MatrixView weights(const Execution& execution) {
-    if (!whitened_) return td.weights(execution);
+  /// Weights on the engine's own features as weights on `basis`. Those passed must be the same
+  /// until the next step.
+  MatrixView on_basis(const MatrixView& weights) {
+    if (!whitened_) return weights;
     auto raw = raw_weights_.topRows(td.size());
     if (raw_weights_step_ != td.history.steps) {
-      raw = td.weights(execution);
+      raw = weights;
       for (auto column : raw.colwise()) gram().unwhiten_weights(column.tail(dictionary_.size()));
       raw_weights_step_ = td.history.steps;
     }
     return raw;
   }
 
-  /// `given` replaces the engine's own weights. It needs features that are not whitened.
-  void evaluate(const VectorView& state, VectorRef out, const MatrixView* given = nullptr) {
+  /// `weights` are as for `on_basis`.
+  void evaluate(const MatrixView& weights, const VectorView& state, VectorRef out) {
     // In a loop, the state asked about is the last next state, whose features are at hand.
     const bool at_hand = next_known_ && state == next_state_;
     if (!at_hand) basis().features(state, td.features_now());
     const VectorView features = at_hand ? td.features_next() : td.features_now();
-    const MatrixView on_features = given ? *given : at_hand ? td.weights() : weights({});
+    const MatrixView on_features = at_hand ? weights : on_basis(weights);
     for (Index s = 0; s < out.size(); ++s) out[s] = on_features.col(s).dot(features);
   }
 
-  /// (A + ridge)^-T g, for g and the result in `basis`.
-  Vector solve_transposed(Vector gradient, const Execution& execution) {
-    if (whitened_) gram().whiten(gradient.tail(dictionary_.size()));
-    Vector solution = td.system()->inverse(execution).dense().transpose() * gradient;
-    if (whitened_) gram().unwhiten_weights(solution.tail(dictionary_.size()));
-    return solution;
+  /// Features of `basis` as the engine's own.
+  Vector whitened(Vector features) const {
+    if (whitened_) gram().whiten(features.tail(dictionary_.size()));
+    return features;
+  }
+
+  /// Weights on the engine's own features as weights on `basis`.
+  Vector unwhitened(Vector weights) const {
+    if (whitened_) gram().unwhiten_weights(weights.tail(dictionary_.size()));
+    return weights;
+  }
+
+  /// Calls `action` with the basis of the engine's own features.
+  template <class Action>
+  void with_own_basis(const Action& action) const {
+    whitened_ ? action(WhitenedBasis(basis(), gram())) : action(basis());
   }
 
   void remove_center(Index center) {
@@ -172,7 +200,8 @@ class KernelEngine {
   }
 
   /// Learns from one transition with the dictionary as it is.
-  void observe(const Transition& transition) {
+  template <class Hook>
+  void observe(const Transition& transition, const Hook& before_adding) {
     const Row row = td.options.discounting().row(transition);
     if (next_known_ && transition.state == next_state_) {
       td.features_now() = td.features_next();
@@ -182,6 +211,7 @@ class KernelEngine {
     next_known_ = row.discount > 0;
     next_state_ = transition.next_state;
     if (next_known_) features(next_state_, td.features_next());
+    before_adding(row);
     const std::int64_t step = td.history.steps, parent = td.add(transition, row);
     if (window_.length() == 0) return;
     auto sample = window_.push();
@@ -211,9 +241,9 @@ class KernelEngine {
   }
 
   void observe_batch(const TransitionsView& data, const Execution& execution) {
-    if (!whitened_) return td.add_sums(td.sum(data, basis(), td.traces, execution), data);
-    if (!may_whiten_sums(data.rows)) {
-      return td.add_sums(td.sum(data, WhitenedBasis(basis(), gram()), td.traces, execution), data);
+    if (!whitened_ || !may_whiten_sums(data.rows)) {
+      return with_own_basis(
+          [&](const Basis& own) { td.add_sums(td.sum(data, own, td.traces, execution), data); });
     }
     const Index centers = dictionary_.size();
     Traces traces = td.traces;  // an interruption must leave ours whitened
@@ -237,7 +267,7 @@ class KernelEngine {
     Statistics* statistics = td.system() ? &td.system()->statistics() : nullptr;
     const Border border =
         bordering_.extend(state, dictionary_, statistics, window_, td.traces, step);
-    td.with_system([&](auto& system) { system.append(border); });
+    td.with_system([&](auto& system) { system.append(border, bordering_.projection()); });
     dictionary_.add(state, step);
     next_known_ = false;
   }

@@ -20,7 +20,7 @@ class PublishedSystem {
     inverse_.update(trace, difference, rewards);
   }
 
-  void append(Border border) {
+  void append(Border border, const VectorView&) {
     border.corner += l2_;
     inverse_.append(border);
   }

@@ -38,17 +38,13 @@ class Reservoir {
   }
 
   void offer(const Transition& transition, std::int64_t step) {
-    if (capacity_ > 0 && admit(next_segment(transition, step, 1))) rows_.add(transition);
+    if (capacity_ > 0 && admit(next_segment(&transition, step, 1))) rows_.add(transition);
   }
 
   void offer(const TransitionsView& data, std::int64_t first_step) {
     for (Index row = 0; capacity_ > 0 && row < data.rows;) {
-      Index end = std::min(data.rows, row + run_rows_);
-      if (data.streams) {
-        const auto differs = [&](std::int64_t stream) { return stream != data.streams[row]; };
-        end = std::find_if(data.streams + row, data.streams + end, differs) - data.streams;
-      }
-      const Segment segment = next_segment(data[row], first_step + row, end - row);
+      const Segment segment =
+          next_segment(data.slice(row, data.rows), first_step + row, data.rows - row);
       if (admit(segment)) rows_.add(data.slice(row, row + segment.rows));
       row += segment.rows;
     }
@@ -112,11 +108,18 @@ class Reservoir {
   struct Run {
     std::int64_t stream = 0;
     double key = 0;
-    Index remaining = 0;
+    Index remaining = 0, breaks = 0;
+    double end = 0;  ///< the sum of its last next state, to tell whether a row continues it
   };
 
   /// Rows may overshoot the capacity up to here, so that pruning is rare.
   Index room() const { return capacity_ + capacity_ / 4 + run_rows_; }
+
+  static constexpr Index kMostBreaks = 7;
+
+  static double sum(const Eigen::Map<const Vector>& state) {
+    return std::accumulate(state.data(), state.data() + state.size(), 0.0);
+  }
 
   /// SplitMix64's hash.
   static std::uint64_t mix(std::uint64_t bits) {
@@ -151,16 +154,27 @@ class Reservoir {
     slot_of(only.stream) = only;
   }
 
-  /// As many of a stream's next `rows` as belong to one run.
-  Segment next_segment(const Transition& first, std::int64_t step, Index rows) {
-    if (runs_[0].remaining > 0 && runs_[0].stream != first.stream) expect_streams();
-    Run& run = slot_of(first.stream);
-    if (run.remaining == 0 || run.stream != first.stream) {
-      run = {first.stream, draw_key(first, step), run_rows_};
+  /// As many of the first `count` of `rows` as belong to one run. A run also ends after a few
+  /// breaks in its trajectory, so that a sorted log is not sampled in slabs.
+  template <class Rows>
+  Segment next_segment(const Rows& rows, std::int64_t step, Index count) {
+    const std::int64_t stream = rows[0].stream;
+    if (runs_[0].remaining > 0 && runs_[0].stream != stream) expect_streams();
+    Run& run = slot_of(stream);
+    const auto goes_on = [&](const Transition& row) {
+      return run.remaining > 0 && run.stream == row.stream &&
+             (run.breaks < kMostBreaks || run.end == sum(row.state));
+    };
+    if (!goes_on(rows[0]))
+      run = {stream, draw_key(rows[0], step), run_rows_, 0, sum(rows[0].state)};
+    Index taken = 0;
+    for (; taken < count && goes_on(rows[taken]); ++taken) {
+      const Transition row = rows[taken];
+      run.breaks += run.end != sum(row.state);
+      run.end = sum(row.next_state);
+      --run.remaining;
     }
-    rows = std::min(rows, run.remaining);
-    run.remaining -= rows;
-    return {run.key, step, rows};
+    return {run.key, step, taken};
   }
 
   /// Whether the segment is kept, in which case the caller adds its rows.

@@ -18,12 +18,23 @@ struct Row {
 struct Discounting {
   double gamma, trace_decay = 0, forgetting = 1;
 
+  double discount(const Transition& transition) const {
+    return transition.outcome == Outcome::Terminated ? 0 : gamma;
+  }
+
+  /// What is left of a row's weight after this many steps.
+  double fading(std::int64_t age) const {
+    return forgetting < 1 ? std::pow(forgetting, double(age)) : 1;
+  }
+
+  double total_weight(std::int64_t steps) const {
+    return forgetting < 1 ? (1 - fading(steps)) / (1 - forgetting) : double(steps);
+  }
+
   /// `age` counts the steps that have passed since the transition.
   Row row(const Transition& transition, std::int64_t age = 0) const {
-    const double discount = transition.outcome == Outcome::Terminated ? 0 : gamma;
-    const double weight = forgetting < 1 ? std::pow(forgetting, double(age)) : 1;
-    return {discount, transition.outcome == Outcome::Continued ? discount * trace_decay : 0,
-            weight};
+    const bool continued = transition.outcome == Outcome::Continued;
+    return {discount(transition), continued ? discount(transition) * trace_decay : 0, fading(age)};
   }
 
   /// The rows of a log, as seen from its end.

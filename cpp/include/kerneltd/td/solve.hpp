@@ -45,16 +45,19 @@ inline void require_solved(bool regular, const MatrixView& weights) {
   if (!regular || !(weights.squaredNorm() < 1e300)) throw SolveError();
 }
 
-/// Takes what `make_solvable` takes. Undetermined intercepts come out as zero.
-inline Matrix solve_system(Matrix system, const VectorView& ridge, Index intercepts, Matrix rhs,
-                           const Execution& execution) {
-  if (make_solvable(system, ridge, intercepts)) {
-    for (Index i = 0; i < intercepts; ++i) rhs.row(i * rhs.rows() / intercepts).setZero();
-  }
-  const Lu lu(std::move(system), execution);
+/// The weights, given the factors of a system for which `make_solvable` returned `held`.
+inline Matrix solve_factored(const Lu& lu, bool held, Index intercepts, Matrix rhs) {
+  for (Index i = 0; held && i < intercepts; ++i) rhs.row(i * rhs.rows() / intercepts).setZero();
   Matrix weights = lu.solve(std::move(rhs));
   require_solved(!lu.singular(), weights);
   return weights;
+}
+
+/// Takes what `make_solvable` takes. Undetermined intercepts come out as zero.
+inline Matrix solve_system(Matrix system, const VectorView& ridge, Index intercepts, Matrix rhs,
+                           const Execution& execution) {
+  const bool held = make_solvable(system, ridge, intercepts);
+  return solve_factored(Lu(std::move(system), execution), held, intercepts, std::move(rhs));
 }
 
 }  // namespace kerneltd

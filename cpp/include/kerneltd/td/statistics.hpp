@@ -28,14 +28,29 @@ class Statistics {
     enlarge(edge_, capacity);
   }
 
+  /// Appends features that no row has touched.
+  void grow(Index count) {
+    reserve(size() + count);
+    matrix_.grow(count);
+  }
+
   /// A <- f A + z dk' and b <- f b + z r'
   void add(const VectorView& trace, const VectorView& difference, const VectorView& rewards) {
-    if (forgetting_ < 1) matrix_.rescale(forgetting_);
+    if (forgetting_ < 1) rescale(forgetting_);
+    add_outer(trace, difference, rewards);
+  }
+
+  /// The same, with no fading.
+  void add_outer(const VectorView& trace, const VectorView& difference, const VectorView& rewards) {
     matrix_.add_outer(1, trace, difference);
-    for (Index s = 0; s < signals(); ++s) {
-      auto sums = vector_.col(s).head(size());
-      sums = forgetting_ * sums + rewards[s] * trace;
-    }
+    for (Index s = 0; s < signals(); ++s) vector_.col(s).head(size()) += rewards[s] * trace;
+  }
+
+  /// The border of a feature that is `projection` times the others, written into the arguments.
+  Border project(const VectorView& projection, VectorRef column, VectorRef row, VectorRef rhs) {
+    matrix_.multiply_both(projection, projection, column, row);
+    for (Index s = 0; s < signals(); ++s) rhs[s] = vector().col(s).dot(projection);
+    return {column, row, projection.dot(column), rhs};
   }
 
   /// Takes in the sums of the next `rows` transitions.
@@ -47,7 +62,7 @@ class Statistics {
 
   void rescale(double factor) {
     matrix_.rescale(factor);
-    vector_ *= factor;
+    vector_.topRows(size()) *= factor;
   }
 
   void append(const Border& border) {

@@ -87,8 +87,7 @@ class TdEngine {
   }
 
   void merge(TdEngine& other) {
-    Statistics& theirs = other.system()->statistics();
-    system()->add_sums(theirs.matrix().dense(), theirs.vector(), other.history.steps);
+    system()->merge(*other.system());
     history.merge(other.history);
   }
 

@@ -16,6 +16,7 @@ class TdSystem {
   TdSystem(Index size, const TdOptions& options)
       : options_(options),
         statistics_(size, options.signals, options.forgetting),
+        prior_(0, options.signals, options.forgetting),
         inverse_(size, options.signals),
         ridge_(size, options.fit_intercept, options.l2, options.forgetting),
         intercept_held_(options.fit_intercept) {
@@ -27,7 +28,11 @@ class TdSystem {
 
   Index size() const { return inverse_.size(); }
   Index signals() const { return inverse_.signals(); }
+  /// They include the prior.
   Statistics& statistics() { return statistics_; }
+  bool has_prior() const { return prior_.size() > 0; }
+  bool solved() const { return cache_ != Cache::Nothing; }
+  bool inverted() const { return cache_ == Cache::Inverse; }
 
   void reserve(Index capacity) {
     statistics_.reserve(capacity);
@@ -40,6 +45,7 @@ class TdSystem {
   void add(const VectorView& trace, const VectorView& difference, const VectorView& rewards) {
     statistics_.add(trace, difference, rewards);
     if (options_.forgetting < 1) {
+      if (has_prior()) prior_.rescale(options_.forgetting);
       if (inverted()) inverse_.fade(options_.forgetting);
       track([&] { return !wound_up(); });
       ridge_.advance([&](Index i, double amount) {
@@ -47,6 +53,7 @@ class TdSystem {
       });
     }
     track([&] { return inverse_.update(trace, difference, rewards); });
+    gain_at_hand_ = inverted();
     if (options_.fit_intercept && (intercept_held_ || options_.forgetting < 1)) review_intercept();
     if (inverted() && ++unchecked_steps_ >= std::max<Index>(128, size())) repair_drift();
     streaming_ = true;
@@ -55,11 +62,64 @@ class TdSystem {
   /// Takes in the sums of `rows` transitions.
   void add_sums(const MatrixView& matrix, const MatrixView& vector, std::int64_t rows) {
     statistics_.add_sums(matrix, vector, rows);
+    prior_.rescale(options_.discounting().fading(rows));
     for (std::int64_t row = 0; options_.forgetting < 1 && row < rows; ++row) {
       ridge_.advance([](Index, double) {});
     }
     expect_batch();
     if (options_.fit_intercept) review_intercept();
+  }
+
+  /// Takes in the other's rows, and not its prior.
+  void merge(TdSystem& other) {
+    add_sums(other.statistics_.matrix().dense(), other.statistics_.vector(), 0);
+    if (other.has_prior()) add_sums(-other.prior_.matrix().dense(), -other.prior_.vector(), 0);
+  }
+
+  /// The prior is a part of the sums that stands for no data, and that can be taken out again.
+  /// `sums` is [G g], or empty for none.
+  void replace_prior(const Matrix& sums) {
+    const bool streaming = streaming_;
+    if (has_prior()) add_sums(-prior_.matrix().dense(), -prior_.vector(), 0);
+    prior_ = Statistics(sums.rows(), signals(), options_.forgetting);
+    if (has_prior()) {
+      prior_.add_sums(sums.leftCols(size()), sums.rightCols(signals()), 0);
+      add_sums(sums.leftCols(size()), sums.rightCols(signals()), 0);
+    }
+    streaming_ = streaming;
+  }
+
+  void reserve_prior(Index capacity) { prior_.reserve(capacity); }
+
+  /// G += u v' and g += u targets'
+  void add_to_prior(const VectorView& u, const VectorView& v, const VectorView& targets) {
+    prior_.grow(size() - prior_.size());
+    prior_.add_outer(u, v, targets);
+    statistics_.add_outer(u, v, targets);
+    track([&] { return inverse_.update(u, v, targets); });
+    if (options_.fit_intercept) review_intercept();
+  }
+
+  Lu factor_without_prior(const Execution& execution) {
+    Matrix system(size(), size());
+    assemble(system);
+    if (has_prior()) system -= prior_.matrix().dense();
+    make_solvable(system, ridge_.entries(), options_.fit_intercept);
+    return Lu(std::move(system), execution);
+  }
+
+  /// `lu` factors the system as it now is.
+  void solve_with(const Lu& lu) {
+    inverse_.solution() =
+        solve_factored(lu, intercept_held_, options_.fit_intercept, statistics_.vector());
+    cache_ = Cache::Weights;
+  }
+
+  /// P z for the latest transition's trace z, as a vector and its factor.
+  std::pair<VectorView, double> gain(const VectorView& trace) {
+    if (gain_at_hand_ && inverted()) return inverse_.last_gain();
+    inverse().multiply(trace, scratch(0));
+    return {scratch(0), 1};
   }
 
   /// Stops the upkeep of the inverse, as one solve after many rows is cheaper.
@@ -68,9 +128,12 @@ class TdSystem {
     streaming_ = false;
   }
 
-  /// Adds a last feature. The border is that of A, without the ridge.
-  void append(Border border) {
+  /// Adds a last feature. The border is that of A, without the ridge, and the prior sees the
+  /// feature as `projection` times the others.
+  void append(Border border, const VectorView& projection) {
     reserve(size() + 1);
+    auto rhs = scratch_.col(2).head(signals());
+    if (has_prior()) prior_.append(prior_.project(projection, scratch(0), scratch(1), rhs));
     statistics_.append(border);
     ridge_.append();
     border.corner += ridge_.l2();
@@ -84,6 +147,7 @@ class TdSystem {
 
   void remove(Index feature) {
     statistics_.remove(feature);
+    if (has_prior()) prior_.remove(feature);
     track([&] { return inverse_.switch_off(feature); });
     inverse_.erase(feature);
     ridge_.remove(feature);
@@ -96,6 +160,7 @@ class TdSystem {
       ridge_.entries().setZero();
     }
     statistics_.rotate(rotations);
+    if (has_prior()) prior_.rotate(rotations);
     if (inverted()) inverse_.rotate(rotations);
   }
 
@@ -122,7 +187,7 @@ class TdSystem {
 
   /// The weights are saved, so that a loaded model predicts at once. The inverse is not.
   void serialize(Archive& archive) {
-    bool solved = cache_ != Cache::Nothing;
+    bool solved = this->solved();
     int old_cache = 0;  // format 1 has weights if this is 1, and also the inverse if it is 2
     if (archive.version() == 1) {
       archive.integer(old_cache, 0, 2);
@@ -135,6 +200,10 @@ class TdSystem {
     ridge_.serialize(archive);
     if (solved) archive.entries(inverse_.solution());
     if (old_cache == 2) archive.skip(size() * size());
+    bool prior = has_prior();
+    if (archive.version() > 1) archive.flag(prior);
+    if (prior) prior_.grow(size() - prior_.size());
+    prior_.serialize(archive);
     if (!archive.reading()) return;
     expect_batch();
     if (options_.fit_intercept) review_intercept();
@@ -147,12 +216,12 @@ class TdSystem {
   /// A correction of this relative size shows that the inverse itself has drifted.
   static constexpr double kMostDrift = 1e-7;
 
-  bool inverted() const { return cache_ == Cache::Inverse; }
   VectorRef scratch(Index i) { return scratch_.col(i).head(size()); }
 
   /// Makes a change to the inverse if there is one, and drops whatever is then out of date.
   template <class Change>
   void track(const Change& change) {
+    gain_at_hand_ = false;
     if (!inverted() || !change()) cache_ = Cache::Nothing;
   }
 
@@ -196,6 +265,7 @@ class TdSystem {
     MatrixRef system = inverse_.inverse().discard();
     assemble(system);
     const bool held = make_solvable(system, ridge_.entries(), options_.fit_intercept);
+    gain_at_hand_ = false;
     const bool regular = inverse_.invert(execution);
     if (held) inverse_.inverse().clear_row(0);
     if (cache_ == Cache::Nothing) {
@@ -223,16 +293,19 @@ class TdSystem {
 
   void repair_drift() {
     unchecked_steps_ = 0;
-    for (Index s = 0; s < signals(); ++s) track([&] { return refine(s); });
+    for (Index s = 0; s < signals() && inverted(); ++s) {
+      if (!refine(s)) cache_ = Cache::Nothing;
+    }
   }
 
   TdOptions options_;
-  Statistics statistics_;
+  Statistics statistics_, prior_;
   RecursiveInverse inverse_;
   Ridge ridge_;
   Cache cache_ = Cache::Inverse;
   bool intercept_held_;
   bool streaming_ = true;  // the last data came singly, so more probably will
+  bool gain_at_hand_ = false;
   Index unchecked_steps_ = 0;
   Matrix scratch_;  // not state
 };

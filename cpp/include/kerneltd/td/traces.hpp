@@ -35,19 +35,25 @@ class Traces {
     if (largest_factor_ == 0) return;
     const Index slots = traces_.cols();
     streams = std::clamp(streams, slots, kMaxStreams);
-    enlarge(traces_, capacity, streams);
+    enlarge(traces_, std::max<Index>(1, capacity), streams);
     enlarge(next_states_, columns_, streams);
     streams_.reserve(std::size_t(streams));
     free_slots_.reserve(std::size_t(streams));
     for (Index slot = slots; slot < streams; ++slot) free_slots_.push_back(slot);
   }
 
+  VectorView next_state(const Stream& stream) const { return next_states_.col(stream.slot); }
+
+  /// The stream of this id if its trajectory is open, or else null.
+  const Stream* open(std::int64_t id) {
+    const auto stream = find(id);
+    return stream != streams_.end() && stream->id == id ? &*stream : nullptr;
+  }
+
   /// The stream that this transition continues, or null.
   const Stream* continued_by(const Transition& transition) {
-    const auto stream = find(transition.stream);
-    const bool linked = stream != streams_.end() && stream->id == transition.stream &&
-                        next_states_.col(stream->slot) == transition.state;
-    return linked ? &*stream : nullptr;
+    const Stream* stream = open(transition.stream);
+    return stream && next_states_.col(stream->slot) == transition.state ? stream : nullptr;
   }
 
   /// Sets `trace` for this transition, and returns the step that it continues, or -1.
