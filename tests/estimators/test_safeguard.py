@@ -112,15 +112,22 @@ def test_random_processes_stay_within_their_rewards(seed):
     assert 0.5 * steps < model.predict(data.states).mean() < (7 if hazard else 3) * steps
 
 
-def test_a_stream_into_new_states_is_not_merely_clipped():
-    places = 0.02 * np.arange(601)
-    rewards = 1 + np.sin(5 * places[:-1]) / 2  # values are 50, give or take 5
-    data = ktd.Transitions(places[:-1], rewards, places[1:], terminated=False)
-    model = kernel_lstd(**FIXED)
-    for t, row in enumerate(rows_of(data)):
-        model.update(*row)
-        assert 25 - 1e-6 <= model.value(places[t + 1]) <= 75 + 1e-6
-    assert model.predict(places[500:]).min() > 28  # textbook LSTD falls to -271 there
+def test_a_stream_into_new_states_does_better_than_clipping():
+    places = 0.02 * np.arange(3000)
+    rewards = 1 + np.sin(places) / 2
+    truth = np.correlate(rewards, 0.98 ** np.arange(2000))
+    data = ktd.Transitions(places[:600], rewards[:600], places[1:601], terminated=False)
+
+    def mean_error(model):
+        errors = []
+        for t, row in enumerate(rows_of(data), start=2):
+            model.update(*row)
+            errors.append(np.abs(np.clip(model.predict(places[:t]), 25, 75) - truth[:t]).mean())
+        return np.mean(errors)
+
+    assert mean_error(kernel_lstd(**FIXED)) < 0.9 * mean_error(
+        kernel_lstd(**FIXED, safeguard=False)
+    )
 
 
 def test_files_and_exports_keep_the_bounds_and_the_prior(tmp_path):
