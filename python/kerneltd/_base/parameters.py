@@ -39,9 +39,9 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
 
 
 def thread_count(n_jobs: Any) -> int:
-    """`n_jobs` as scikit-learn reads it: None is 1, and -1 is every core."""
+    """`n_jobs` as scikit-learn reads it: None defers to joblib, and -1 is every core."""
     if n_jobs is None:
-        return 1
+        return int(effective_n_jobs(None))
     if integer("n_jobs", n_jobs) == 0:
         raise ValueError("n_jobs must not be 0; use 1 for one thread or -1 for every core")
     return int(n_jobs if n_jobs > 0 else effective_n_jobs(n_jobs))

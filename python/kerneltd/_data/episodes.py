@@ -87,7 +87,12 @@ def _read_actions(actions: Any, space: Any, n_steps: int) -> NDArray[Any]:
         actions = _flatten(space, actions)
     elif isinstance(actions, (Mapping, tuple)):
         raise ValueError("actions has several parts; pass action_space to flatten them")
-    return as_actions(_one_row_each(as_numbers(actions, "actions")), "actions", n_steps)
+    rows = _one_row_each(as_numbers(actions, "actions"))
+    if (
+        space is not None and space.shape != ()
+    ):  # as in `collect`, only Discrete actions are discrete
+        rows = rows.astype(np.float64)
+    return as_actions(rows, "actions", n_steps)
 
 
 def _flatten(space: Any, batch: Any) -> NDArray[np.float64]:

@@ -1,5 +1,6 @@
 """Assembling transitions from a data frame with one row a step."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from .inputs import as_flags, as_streams
 from .numbers import is_missing, stack_columns
 from .pairing import as_times, pair_rows
-from .tables import as_table, is_frame, match_names
+from .tables import as_table, cells_of, is_frame, match_names
 
 _FLAG_WORDS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
 
@@ -30,10 +31,8 @@ def assemble_frame(
     """The arguments of `Transitions` for a frame; see `Transitions.from_frame`."""
     log = _Log(frame, _as_names(state))
     states = log.numbers(state, "state")
-    rewards = log.numbers(reward, "reward")
     is_terminated = log.flags(terminated, "terminated")
     is_truncated = log.flags(False if truncated is None else truncated, "truncated")
-    actions = None if action is None else log.actions(action)
     streams = None if stream is None else as_streams(*log.labels(stream), log.n_rows)
 
     groups = [log.group_ranks(column) for column in (stream, episode) if column is not None]
@@ -48,15 +47,20 @@ def assemble_frame(
         rows, next_states = order[pairs.rows], states[order[pairs.next_rows]]
         is_terminated = is_terminated[pairs.rows]
         is_truncated = is_truncated[pairs.rows] | pairs.truncated
+        if episode is not None:
+            _warn_of_lone_rows(ends_group, pairs.rows, order)
     else:
         _check_next_state_names(_as_names(state), _as_names(next_state))
-        rows, next_states = order, log.numbers(next_state, "next_state")[order]
+        unused = np.bincount(order[is_terminated], minlength=log.n_rows) > 0
+        rows, next_states = order, log.numbers(next_state, "next_state", unused)[order]
         if episode is not None:
             is_truncated = is_truncated | (ends_group & ~is_terminated)
 
+    is_dropped = np.bincount(rows, minlength=log.n_rows) == 0
+    actions = None if action is None else log.actions(action, is_dropped)
     return {
         "states": states[rows],
-        "rewards": rewards[rows],
+        "rewards": log.numbers(reward, "reward", is_dropped)[rows],
         "next_states": next_states,
         "terminated": is_terminated,
         "truncated": is_truncated,
@@ -87,13 +91,17 @@ class _Log:
         if not np.isscalar(column):
             raise TypeError(f"expected the name of one column, not a {type(column).__name__}")
         (label,) = match_names(self._table.columns, [column], "frame")
-        return self._table.get_column(label).to_numpy(), f"frame column {label!r}"
+        return cells_of(self._table.get_column(label)), f"frame column {label!r}"
 
-    def numbers(self, columns: str | Sequence[str], argument: str) -> NDArray[Any]:
+    def numbers(
+        self, columns: str | Sequence[str], argument: str, unused: NDArray[np.bool_] | None = None
+    ) -> NDArray[Any]:
         names = _as_names(columns)
         if not names:
             raise ValueError(f"{argument} must name at least one column")
-        return stack_columns(self._table, match_names(self._table.columns, names, "frame"), "frame")
+        return stack_columns(
+            self._table, match_names(self._table.columns, names, "frame"), "frame", unused
+        )
 
     def flags(self, column: str | bool, argument: str) -> NDArray[np.bool_]:
         if column is False:
@@ -105,8 +113,8 @@ class _Log:
             return _flags_from_words(cells.tolist(), name)
         return as_flags(cells, name, self.n_rows)
 
-    def actions(self, columns: str | Sequence[str]) -> NDArray[Any]:
-        actions = self.numbers(columns, "action")
+    def actions(self, columns: str | Sequence[str], unused: NDArray[np.bool_]) -> NDArray[Any]:
+        actions = self.numbers(columns, "action", unused)
         if not np.isscalar(columns):
             return actions.astype(np.float64)
         # One blank cell is enough for pandas to read a column of integers as floats.
@@ -180,6 +188,20 @@ def _order_rows(
                 f"{order[tie + 1]}, so their order is unknown{advice}"
             )
     return order, ends_group
+
+
+def _warn_of_lone_rows(
+    ends_group: NDArray[np.bool_], kept: NDArray[np.intp], order: NDArray[np.intp]
+) -> None:
+    is_lone = ends_group & np.concatenate([[True], ends_group[:-1]])
+    is_lone[kept] = False
+    if (count := np.count_nonzero(is_lone)) > max(10, ends_group.sum() / 10):
+        warnings.warn(
+            f"{count:,} of {ends_group.sum():,} episodes have one row and no next state, so they "
+            f"are left out, starting with frame row {order[is_lone.argmax()]}. If they ended "
+            "there, flag them in `terminated`; otherwise the values are of longer episodes alone",
+            stacklevel=4,
+        )
 
 
 def _check_flag_is_final(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .numbers import as_array, as_floats, as_numbers, is_missing, locate, stack_columns
+from .numbers import as_array, as_floats, as_numbers, fill_unused, is_missing, locate, stack_columns
 from .tables import as_table, is_frame, match_names
 
 
@@ -48,6 +48,31 @@ def as_states(
     if n_columns is not None and states.shape[1] != n_columns:
         raise ValueError(f"{name} has {states.shape[1]} columns; expected {n_columns}")
     return states
+
+
+def as_next_states(
+    values: Any,
+    states: NDArray[np.float64],
+    terminated: NDArray[np.bool_],
+    columns: Sequence[str] | None,
+) -> NDArray[np.float64]:
+    """Like `as_states`. A terminated row's is never used, so it may be empty."""
+    name, table = "next_states", as_table(values, "next_states")
+    if is_frame(table) and len(table) == len(states):
+        labels = table.columns if columns is None else match_names(table.columns, columns, name)
+        values = stack_columns(table, labels, name, unused=terminated)
+    elif terminated.any() and not is_frame(table):
+        values = as_numbers(
+            values if columns is None else _select_columns(values, columns, name), name
+        )
+        if values.shape == states.shape or (*values.shape, 1) == states.shape:
+            values = fill_unused(values, terminated)
+    next_states = as_states(values, name, n_columns=states.shape[1], columns=columns)
+    if len(next_states) != len(states):
+        raise ValueError(
+            f"{name} has {len(next_states)} rows; expected {len(states)}, one for each state"
+        )
+    return next_states
 
 
 def as_state(

@@ -5,6 +5,7 @@ from typing import Any
 
 from .._base.arrays import Integers
 from .._base.native import native
+from .._base.parameters import number
 from .transitions import Transitions
 
 
@@ -19,7 +20,7 @@ def require_transitions(data: Any, y: Any = None) -> None:
 
 
 def require_finite_horizon(gamma: Any, data: Transitions) -> None:
-    if gamma == 1 and not data.terminated.any():
+    if number("gamma", gamma) == 1 and not data.terminated.any():
         raise ValueError(
             "gamma is 1 and no transition is terminated, so the values are undefined; "
             "use gamma < 1 or mark the ends of episodes in `terminated`"

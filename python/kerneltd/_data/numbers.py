@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .tables import as_table, is_frame
+from .tables import as_table, cells_of, is_frame
 
 # Sums of products of such numbers stay far from overflow.
 LARGEST_MAGNITUDE = 1e50
@@ -26,7 +26,7 @@ def as_array(values: Any, name: str) -> NDArray[Any]:
         raise ValueError(f"{name} is a sparse matrix; make it dense with .toarray()")
     table = as_table(values, name)
     if table is not None:
-        return table.to_numpy()
+        return table.to_numpy() if is_frame(table) else cells_of(table)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -57,19 +57,32 @@ def as_floats(values: Any, name: str, first_axis: str = "row") -> NDArray[np.flo
     return array
 
 
-def stack_columns(frame: Any, labels: list[Any], name: str) -> NDArray[Any]:
+def stack_columns(
+    frame: Any, labels: list[Any], name: str, unused: NDArray[np.bool_] | None = None
+) -> NDArray[Any]:
     """The chosen columns of a narwhals frame side by side, each checked under its own name."""
     if not labels:
         raise ValueError(f"{name} has no columns")
     columns = []
     for label in labels:
         column_name = f"{name} column {label!r}"
-        column = as_numbers(frame.get_column(label).to_numpy(), column_name)
+        column = as_numbers(cells_of(frame.get_column(label)), column_name)
         if column.ndim != 1:
             raise ValueError(f"{column_name} holds sequences; give each number its own column")
+        column = column if unused is None else fill_unused(column, unused)
         check_finite(column, column_name)
         columns.append(column)
     return np.column_stack(columns)
+
+
+def fill_unused(array: NDArray[Any], unused: NDArray[np.bool_]) -> NDArray[Any]:
+    """`array`, with the first whole row in place of any `unused` one that has a NaN."""
+    if array.dtype.kind != "f" or not np.isnan(array[unused]).any():
+        return array
+    is_empty = np.isnan(array.reshape(len(array), -1)).any(axis=1)
+    filled = array.copy()
+    filled[is_empty & unused] = 0 if is_empty.all() else array[is_empty.argmin()]
+    return filled
 
 
 def check_finite(array: NDArray[Any], name: str, first_axis: str = "row") -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 _NEVER_TABLES = (np.ndarray, np.generic, list, tuple, dict, float, int, str)
 
@@ -28,6 +29,19 @@ def as_table(values: Any, name: str) -> Any:
 def is_frame(table: Any) -> bool:
     """Whether a result of `as_table` is a frame."""
     return hasattr(table, "columns")
+
+
+def cells_of(series: Any) -> NDArray[Any]:
+    """A narwhals series as an array, in which a missing cell stays missing."""
+    import narwhals as nw
+
+    # Arrow gives a dictionary's null as its last category, and NumPy has no 128-bit integers.
+    if series.dtype in (nw.Int128, nw.UInt128) or (
+        series.dtype == nw.Categorical and series.null_count()
+    ):
+        return np.array(series.to_list(), dtype=object)
+    cells: NDArray[Any] = series.to_numpy()
+    return cells
 
 
 def match_names(available: Iterable[Any], wanted: Sequence[Any], name: str) -> list[Any]:

@@ -8,9 +8,20 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .._base.native import native
+from .._base.parameters import number
+from .buffers import assemble_buffer, is_buffer
 from .episodes import assemble_episodes
 from .frames import assemble_frame
-from .inputs import as_actions, as_flags, as_rewards, as_states, as_streams, column_names
+from .inputs import (
+    as_actions,
+    as_flags,
+    as_next_states,
+    as_rewards,
+    as_states,
+    as_streams,
+    column_names,
+)
 from .series import assemble_series
 
 _ROW_FIELDS = ("states", "rewards", "next_states", "terminated", "truncated", "actions", "stream")
@@ -22,11 +33,14 @@ class Transitions:
     Select rows with `data[rows]`, where `rows` is a slice, indices or a mask. Arrays that already
     have the right type and layout are shared, not copied, so do not change them afterwards.
 
+    A rollout buffer, with `terminated` shaped `(steps, environments)` and the other arrays to
+    match, becomes one stream for each environment.
+
     Args:
         states: `(n, d)` array or data frame. A 1-D input is `n` states of one column.
         rewards: `(n,)`, or `(n, k)` to learn `k` value functions at once.
         next_states: Like `states`. A frame that has all the states' column names is matched by
-            name, and anything else by position.
+            name, and anything else by position. A terminated row's may be NaN, as it is never used.
         terminated: Whether the task ended at the next state, whose value is then zero. One flag a
             row, or `False` for a continuing task.
         truncated: Whether the recording stopped at the next state, as at a time limit. The next
@@ -73,29 +87,28 @@ class Transitions:
         stream: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
     ) -> None:
+        if is_buffer(states, terminated):
+            fields = states, rewards, next_states, terminated, truncated, actions, stream
+            rows = assemble_buffer(**dict(zip(_ROW_FIELDS, fields, strict=True)))
+            self.__setstate__(vars(Transitions(**rows, columns=columns)))
+            return
         names = column_names(states) if columns is None else _checked_names(columns)
         states = as_states(states, "states", columns=names)
-        n_rows, n_columns = states.shape
+        n_rows = len(states)
         _check_not_empty(n_rows)
         is_matched_by_name = names is not None and set(names) <= set(
             column_names(next_states) or ()
         )
-        next_states = as_states(
-            next_states,
-            "next_states",
-            n_columns=n_columns,
-            columns=names if is_matched_by_name else None,
+        terminated = as_flags(terminated, "terminated", n_rows)
+        next_states = as_next_states(
+            next_states, states, terminated, names if is_matched_by_name else None
         )
-        if len(next_states) != n_rows:
-            raise ValueError(
-                f"next_states has {len(next_states)} rows; expected {n_rows}, one for each state"
-            )
         self.__setstate__(
             {
                 "states": states,
                 "rewards": as_rewards(rewards, "rewards", n_rows),
                 "next_states": next_states,
-                "terminated": as_flags(terminated, "terminated", n_rows),
+                "terminated": terminated,
                 "truncated": as_flags(truncated, "truncated", n_rows),
                 "actions": None if actions is None else as_actions(actions, "actions", n_rows),
                 "stream": None if stream is None else as_streams(stream, "stream", n_rows),
@@ -123,7 +136,7 @@ class Transitions:
         whether it ended the episode. Without `next_state`, a row's next state is the state of the
         following row of its episode. An episode's last row has none. If it terminated it is kept,
         with its own state as a placeholder. Otherwise it is dropped and the row before it is
-        marked truncated.
+        marked truncated, and its reward may be empty.
 
         Args:
             frame: The log. Columns that are not named here are ignored.
@@ -272,6 +285,23 @@ class Transitions:
         labels = np.empty(len(self), dtype=np.int64)
         labels[order] = rank_of_first_row[np.cumsum(is_first) - 1]
         return labels
+
+    @property
+    def start_states(self) -> NDArray[np.float64]:
+        """The first state of each trajectory, in the order of `episodes`."""
+        order, is_continued = self._links()
+        return self.states[np.sort(order[np.concatenate([[True], ~is_continued])])]
+
+    def returns(self, gamma: float) -> NDArray[np.float64]:
+        """For each row, the discounted sum of the rewards from there to its trajectory's end.
+
+        It has the shape of `rewards`. Nothing is added for what would have followed a trajectory
+        that stops without terminating; a model's `advantages` does that.
+        """
+        if not 0 <= number("gamma", gamma) <= 1:
+            raise ValueError(f"gamma must be from 0 to 1, not {gamma}")
+        rewards, discounts = self.rewards.reshape(len(self), -1), native.discounts(self, gamma)
+        return native.sum_ahead(rewards, self.successors(), discounts).reshape(self.rewards.shape)
 
     def __len__(self) -> int:
         return len(self.states)

@@ -36,8 +36,9 @@ class AutoresetTracker:
         states = flatten_batch(self._space, observations)
         if mask is None:
             mask = np.ones_like(self._awaits_reset)
-        self.states = np.where(mask[:, None], states, self.states)
-        self._awaits_reset = self._awaits_reset & ~mask
+        # Some environments ignore the mask and reset every one, which shows in their observations.
+        was_reset = mask | (states != self.states).any(axis=1)
+        self.states, self._awaits_reset = states, self._awaits_reset & ~was_reset
 
     def record_step(self, observations: Any, has_ended: NDArray[np.bool_], info: Any) -> VectorStep:
         is_real, states = ~self._awaits_reset, self.states

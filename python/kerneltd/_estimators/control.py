@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._data.logs import replaced
 from .._data.transitions import Transitions
 from .._evaluation import doubts
+from .._evaluation.mistakes import logging_mistake
 from .._lstd.policies import action_labels
 from .._lstd.policy_iteration import iterate
 from .._search.kernel import action_settings, untested_settings
@@ -38,7 +39,7 @@ class KernelLSPI(ActionEstimator):
         max_centers: The most centres that the search may place.
         sharing: As for `KernelLSTDQ`.
         safeguard: As for `KernelLSTD`.
-        n_jobs: Threads: None is 1, and -1 is every core.
+        n_jobs: Threads: None is 1 unless joblib says more; -1 is all.
     """
 
     def fit(self, data: Transitions, y: None = None) -> Self:
@@ -75,7 +76,7 @@ class KernelLSPI(ActionEstimator):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        doubts.warn(doubts.deciding_rows(data))
+        doubts.warn(logging_mistake(data, self.gamma) or doubts.deciding_rows(data))
         return self
 
     def act(self, states: ArrayLike) -> NDArray[np.int64]:

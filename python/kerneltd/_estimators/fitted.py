@@ -14,7 +14,7 @@ from sklearn.exceptions import NotFittedError
 
 from .._base.native import native
 from .._base.parameters import thread_count
-from .._data.inputs import as_state, as_states
+from .._data.inputs import as_state, as_states, column_names
 from . import annotations as _annotations
 
 if TYPE_CHECKING:
@@ -125,11 +125,15 @@ class Fitted(BaseEstimator, Generic[M]):
         model = self._require_model()
         fields = {
             "class": self._own_class().__name__,
-            "parameters": self._parameters(),
+            "parameters": {name: self._plain(p) for name, p in self._parameters().items()},
             "notes": self._notes,
         }
         model.annotate(_annotations.encode(fields))
         return model
+
+    def _plain(self, parameter: Any) -> Any:
+        """A file keeps no frame's names, so its columns are put in the model's order."""
+        return parameter if column_names(parameter) is None else self._as_states(parameter)
 
     def _parameters(self) -> dict[str, Any]:
         """Those of our own class, which a user's subclass may have added to."""

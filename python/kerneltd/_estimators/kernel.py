@@ -66,7 +66,7 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
             `1 / (1 - forgetting)` steps.
         safeguard: Whether to keep values within what the rewards allow, and to stop the model from
             feeding on its own extrapolation where the log ends. False is textbook LSTD.
-        n_jobs: Threads for batches and the search: None is 1, and -1 is every core.
+        n_jobs: Threads for batches and the search: None is 1 unless joblib says more; -1 is all.
     """
 
     _IN_FORMAT_1 = (("safeguard", False),)
@@ -104,16 +104,8 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
         self.safeguard = safeguard
         self.n_jobs = n_jobs
 
-    def fit(self, data: Transitions, y: None = None) -> Self:
-        """Learn from `data` alone. If it fails or is interrupted, the estimator stays as it was.
-
-        Warns:
-            FitWarning: If a few rewards decide the result, or if the search ends no better than a
-                constant although some column predicts the returns.
-        """
-        super().fit(data, y)
-        doubts.warn(doubts.deciding_rows(data) or self._notes.get("doubt"))
-        return self
+    def _doubt(self, data: Transitions) -> str | None:
+        return doubts.deciding_rows(data) or self._notes.get("doubt")
 
     def freeze(self) -> Self:
         """End a cold stream's search: keep the present settings, and never pause again."""

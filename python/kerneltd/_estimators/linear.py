@@ -22,7 +22,7 @@ class LinearLSTD(OnlineEstimator[native.LinearLstd]):
         trace_decay: λ, from 0 (one-step targets) to 1 (Monte-Carlo returns).
         fit_intercept: Whether to add a constant feature.
         forgetting: Each step multiplies all earlier data by this.
-        n_jobs: Threads for batches: None is 1, and -1 is every core.
+        n_jobs: Threads for batches: None is 1 unless joblib says more; -1 is all.
     """
 
     def __init__(

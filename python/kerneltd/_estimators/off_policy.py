@@ -16,6 +16,7 @@ from .._data.logs import replaced
 from .._data.transitions import Transitions
 from .._evaluation import doubts
 from .._evaluation.intervals import Interval, cluster_sums, interval, require_starts
+from .._evaluation.mistakes import logging_mistake
 from .._evaluation.support import Support
 from .._lstd.action_problem import action_inputs
 from .._lstd.geometry import Geometry
@@ -57,7 +58,7 @@ class KernelLSTDQ(ActionEstimator):
         sharing: The prior correlation between the values of two discrete actions, from 0 to 0.999.
             The higher it is, the more a rare action borrows from the others.
         safeguard: As for `KernelLSTD`.
-        n_jobs: Threads: None is 1, and -1 is every core.
+        n_jobs: Threads: None is 1 unless joblib says more; -1 is all.
     """
 
     def fit(self, data: Transitions, policy: Policy) -> Self:
@@ -136,7 +137,7 @@ class KernelLSTDQ(ActionEstimator):
         self._adopt_values(system, settings, coefficients, labels, notes)
         if (shares := lacking.mean(axis=0)).sum() > 0.05:
             self._warn(shares, choices[lacking.any(axis=1)], "so their values are guesses")
-        doubts.warn(doubts.deciding_rows(data))
+        doubts.warn(logging_mistake(data, self.gamma) or doubts.deciding_rows(data))
         return self
 
     def predict(self, states: ArrayLike, actions: ArrayLike | None = None) -> NDArray[np.float64]:

@@ -7,14 +7,18 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .._base.native import native
+from .._base.parameters import number
 from .._base.progress import Progress
 from .._data.inputs import as_flag, as_reward, as_stream
 from .._data.logs import aligned, require_finite_horizon, require_transitions
 from .._data.transitions import Transitions
+from .._evaluation import doubts
+from .._evaluation.mistakes import logging_mistake
 from .._evaluation.scoring import score
+from .._lstd.returns import Trajectories
 from .fitted import Fitted, decline
 
 if TYPE_CHECKING:
@@ -43,13 +47,23 @@ class OnlineEstimator(Fitted[L]):
         Args:
             data: The log.
             y: Unused; scikit-learn's tools pass it.
+
+        Warns:
+            FitWarning: If the log shows a logging mistake. `KernelLSTD` also warns if a few rewards
+                decide the result, or if it is no better than a constant although some column
+                predicts the returns.
         """
         require_transitions(data, y)
         require_finite_horizon(self.gamma, data)
         model, notes = self._trained(data, final=True)
         with self._locked():
             self._adopt(model, notes)
+        doubts.warn(logging_mistake(data, self.gamma) or self._doubt(data))
         return self
+
+    def _doubt(self, data: Transitions) -> str | None:
+        """Any reason not to take the fit to `data` at face value."""
+        return None
 
     def partial_fit(self, data: Transitions, y: None = None) -> Self:
         """Learn from `data` as well, as `update` would from each row in turn.
@@ -101,6 +115,23 @@ class OnlineEstimator(Fitted[L]):
         require_transitions(data, y)
         data = aligned(data, self._require_model(), self._columns)
         return score(self.predict(data.states), data, self.gamma)
+
+    def advantages(self, data: Transitions, trace_decay: float) -> NDArray[np.float64]:
+        """Each row's λ-return less its state's value: the generalised advantage estimate.
+
+        It has the shape of `data.rewards`. A `trace_decay` of 0 gives TD errors, and 1 gives whole
+        returns less values, where the model completes any trajectory that is cut short.
+        """
+        require_transitions(data)
+        if not 0 <= number("trace_decay", trace_decay) <= 1:
+            raise ValueError(f"trace_decay must be from 0 to 1, not {trace_decay}")
+        self._require_same_parameters()
+        data = aligned(data, self._require_model(), self._columns)
+        now, after = (
+            self.predict(s).reshape(len(data), -1) for s in (data.states, data.next_states)
+        )
+        gains = Trajectories(data, self.gamma).advantages(now, after, trace_decay)
+        return gains.reshape(data.rewards.shape)
 
     def reserve(self, streams: int = 1) -> Self:
         """Allocate and factor now, so that no later `update` or `value` has to."""
