@@ -49,4 +49,7 @@ def test_a_model_moves_there_and_back(isa, tmp_path):
     run_python(isa, "-c", script, *tmp_path.iterdir())
     for name, make in LEARNERS.items():
         moved = update_each(ktd.load(tmp_path / name), data[200:])
-        assert_agree(moved.predict(PROBES), update_each(make(), data).predict(PROBES), 1e-10)
+        stayed = make()
+        for first in (0, 100, 200):  # the safeguard reviews a model when it is read or saved
+            update_each(stayed, data[first : first + 100]).save(tmp_path / "stayed")
+        assert_agree(moved.predict(PROBES), stayed.predict(PROBES), 1e-10)
