@@ -75,12 +75,17 @@ class Log {
       require_size("stream", streams_.size(), rows);
       view_.streams = streams_.data();
     }
+    if (const py::object duration = data.attr("duration"); !duration.is_none()) {
+      durations_ = duration;
+      require_size("duration", durations_.size(), rows);
+      view_.durations = durations_.data();
+    }
   }
 
   const TransitionsView& view() const { return view_; }
 
  private:
-  Array<double> states_, rewards_, next_states_;
+  Array<double> states_, rewards_, next_states_, durations_;
   Array<bool> terminated_, truncated_;
   Array<std::int64_t> streams_;
   TransitionsView view_;

@@ -20,6 +20,7 @@ static py::tuple sample_fields(const Learner& learner) {
       "states"_a = Array<double>({view.rows, view.columns}, view.states),
       "rewards"_a = Array<double>({view.rows, view.signals}, view.rewards),
       "next_states"_a = Array<double>({view.rows, view.columns}, view.next_states),
+      "duration"_a = py::array_t<double>(view.rows, view.durations),
       "terminated"_a = flags(view.terminated), "truncated"_a = flags(view.truncated),
       "stream"_a = Array<std::int64_t>(view.rows, view.streams));
   return py::make_tuple(fields, Array<std::int64_t>(view.rows, contents.steps.data()));
@@ -46,8 +47,10 @@ void bind_models(py::module_& module) {
   bind_class<Learner, Model>(module, "Learner")
       .def("update",
            [](Learner& learner, const VectorView& state, const VectorView& rewards,
-              const VectorView& next_state, bool terminated, bool truncated, std::int64_t stream) {
-             learner.update(state, rewards, next_state, outcome_of(terminated, truncated), stream);
+              const VectorView& next_state, bool terminated, bool truncated, std::int64_t stream,
+              double duration) {
+             learner.update(state, rewards, next_state, outcome_of(terminated, truncated), stream,
+                            duration);
            })
       .def(
           "partial_fit",

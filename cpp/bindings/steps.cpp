@@ -103,21 +103,22 @@ static PyObject* quick_value(PyObject* self, PyObject* object) try {
   Py_RETURN_NONE;
 }
 
-/// Takes (state, reward, next_state, terminated, truncated, stream).
+/// Takes (state, reward, next_state, terminated, truncated, stream, duration).
 static PyObject* quick_update(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
   auto& learner = static_cast<Learner&>(model_of(self));
-  Numbers state, rewards, next_state;
+  Numbers state, rewards, next_state, duration;
   bool terminated, truncated;
   std::int64_t stream;
   try {
-    if (count != 6 || !state.read(arguments[0], learner.columns()) ||
+    if (count != 7 || !state.read(arguments[0], learner.columns()) ||
         !rewards.read(arguments[1], learner.signals()) ||
         !next_state.read(arguments[2], learner.columns()) || !read_flag(arguments[3], terminated) ||
-        !read_flag(arguments[4], truncated) || !read_stream(arguments[5], stream)) {
+        !read_flag(arguments[4], truncated) || !read_stream(arguments[5], stream) ||
+        !duration.read(arguments[6], 1)) {
       Py_RETURN_FALSE;
     }
     learner.update(state.view(), rewards.view(), next_state.view(),
-                   outcome_of(terminated, truncated), stream);
+                   outcome_of(terminated, truncated), stream, duration.view()[0]);
     Py_RETURN_TRUE;
   } catch (const std::invalid_argument&) {
     Py_RETURN_FALSE;

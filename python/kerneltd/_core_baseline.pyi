@@ -264,6 +264,7 @@ class Learner(Model):
         terminated: bool,
         truncated: bool,
         stream: int,
+        duration: float,
         /,
     ) -> None: ...
     def partial_fit(

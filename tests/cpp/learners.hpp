@@ -19,14 +19,16 @@ inline Transitions drifting_walks(Index rows, Index columns, Index signals, Inde
     const Vector state = states.col(stream);
     for (Index c = 0; c < columns; ++c) next[c] = 0.7 * state[c] + 0.5 * noise() + 1e-3 * row;
     for (Index s = 0; s < signals; ++s) rewards[s] = std::sin(state[0] + double(s));
-    log.add(state, rewards, next, outcome_of(row % 23 == 22, row % 31 == 30), stream);
+    log.add(state, rewards, next, outcome_of(row % 23 == 22, row % 31 == 30), stream,
+            row % 5 ? 1 : 0.5 + double(row % 3));
     states.col(stream) = next;
   }
   return log;
 }
 
 inline void update(Learner& learner, const Transition& step) {
-  learner.update(step.state, step.rewards, step.next_state, step.outcome, step.stream);
+  learner.update(step.state, step.rewards, step.next_state, step.outcome, step.stream,
+                 step.duration);
 }
 
 inline void update_each(Learner& learner, const TransitionsView& log) {

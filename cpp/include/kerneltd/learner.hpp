@@ -8,14 +8,16 @@ namespace kerneltd {
 
 class Learner : public Model {
  public:
-  /// Learns from one transition. `stream` tells interleaved trajectories apart.
+  /// Learns from one transition. `stream` tells interleaved trajectories apart. The reward is
+  /// paid at the start, and the next state is discounted by gamma^duration.
   void update(const VectorView& state, double reward, const VectorView& next_state, Outcome outcome,
-              std::int64_t stream = 0) {
-    update(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream);
+              std::int64_t stream = 0, double duration = 1) {
+    update(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream, duration);
   }
 
   void update(const VectorView& state, const VectorView& rewards, const VectorView& next_state,
-              Outcome outcome, std::int64_t stream = 0) {
+              Outcome outcome, std::int64_t stream = 0, double duration = 1) {
+    require_duration(duration);
     require_vector("state", state, columns());
     require_vector("reward", rewards, signals());
     require_vector("next_state", next_state, columns());
@@ -25,7 +27,8 @@ class Learner : public Model {
            {rewards.data(), signals()},
            {next_state.data(), columns()},
            outcome,
-           stream});
+           stream,
+           duration});
   }
 
   /// Equals `update` on each row in turn. If the poll throws, the model has learned a prefix.

@@ -1,6 +1,7 @@
 // Transitions: one, a view of many, and a log that owns them.
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 #include <vector>
 
@@ -20,7 +21,12 @@ struct Transition {
   Eigen::Map<const Vector> state, rewards, next_state;
   Outcome outcome;
   std::int64_t stream;
+  double duration = 1;  ///< the next state is discounted by gamma^duration
 };
+
+inline void require_duration(double duration) {
+  if (!(duration > 0 && duration <= 1e50)) refuse("a duration must be above 0 and at most 1e50");
+}
 
 /// Contiguous row-major arrays that it does not own.
 struct TransitionsView {
@@ -31,13 +37,15 @@ struct TransitionsView {
   const std::uint8_t* terminated = nullptr;  ///< rows
   const std::uint8_t* truncated = nullptr;   ///< rows
   const std::int64_t* streams = nullptr;     ///< rows, or null for stream 0
+  const double* durations = nullptr;         ///< rows, or null for 1
 
   EIGEN_ALWAYS_INLINE Transition operator[](Index row) const {
     return {{states + row * columns, columns},
             {rewards + row * signals, signals},
             {next_states + row * columns, columns},
             outcome_of(terminated[row], truncated[row]),
-            streams ? streams[row] : 0};
+            streams ? streams[row] : 0,
+            durations ? durations[row] : 1};
   }
 
   TransitionsView slice(Index begin, Index end) const {
@@ -49,7 +57,8 @@ struct TransitionsView {
             next_states + begin * columns,
             terminated + begin,
             truncated + begin,
-            streams ? streams + begin : nullptr};
+            streams ? streams + begin : nullptr,
+            durations ? durations + begin : nullptr};
   }
 
   void validate(Index model_columns, Index model_signals) const {
@@ -58,6 +67,7 @@ struct TransitionsView {
     require_rows("states", Rows(states, rows, columns), model_columns);
     require_rows("rewards", Rows(rewards, rows, signals), model_signals);
     require_rows("next_states", Rows(next_states, rows, columns), model_columns);
+    if (durations) std::for_each_n(durations, rows, require_duration);
   }
 };
 
@@ -80,23 +90,23 @@ class Transitions {
   Index size() const { return Index(streams_.size()); }
 
   void add(const VectorView& state, const VectorView& rewards, const VectorView& next_state,
-           Outcome outcome, std::int64_t stream = 0) {
+           Outcome outcome, std::int64_t stream = 0, double duration = 1) {
     require_size("state", state.size(), columns_);
     require_size("reward", rewards.size(), signals_);
     require_size("next_state", next_state.size(), columns_);
     const std::uint8_t terminated = outcome == Outcome::Terminated;
     const std::uint8_t truncated = outcome == Outcome::Truncated;
     add({1, columns_, signals_, state.data(), rewards.data(), next_state.data(), &terminated,
-         &truncated, &stream});
+         &truncated, &stream, &duration});
   }
 
   void add(const VectorView& state, double reward, const VectorView& next_state, Outcome outcome,
-           std::int64_t stream = 0) {
-    add(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream);
+           std::int64_t stream = 0, double duration = 1) {
+    add(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream, duration);
   }
 
   void add(const Transition& row) {
-    add(row.state, row.rewards, row.next_state, row.outcome, row.stream);
+    add(row.state, row.rewards, row.next_state, row.outcome, row.stream, row.duration);
   }
 
   /// Adds rows of the same shape.
@@ -111,6 +121,8 @@ class Transitions {
     extend(truncated_, data.truncated, 1);
     if (data.streams) extend(streams_, data.streams, 1);
     streams_.resize(terminated_.size());
+    if (data.durations) extend(durations_, data.durations, 1);
+    durations_.resize(terminated_.size(), 1);
   }
 
   void reserve(Index rows) {
@@ -132,7 +144,7 @@ class Transitions {
   void serialize(Archive& archive, Index rows) {
     archive.expect(rows * (2 * columns_ + signals_));
     resize(rows);
-    for (auto* numbers : {&states_, &rewards_, &next_states_}) {
+    for (auto* numbers : {&states_, &rewards_, &next_states_, &durations_}) {
       archive.entries(Eigen::Map<Vector>(numbers->data(), Index(numbers->size())));
     }
     for (Index row = 0; row < rows; ++row) {
@@ -141,6 +153,7 @@ class Transitions {
       terminated_[row] = outcome == Outcome::Terminated;
       truncated_[row] = outcome == Outcome::Truncated;
       archive.label(streams_[row]);
+      archive.require(durations_[row] > 0, "it has a duration that is not positive");
     }
   }
 
@@ -153,7 +166,8 @@ class Transitions {
             next_states_.data(),
             terminated_.data(),
             truncated_.data(),
-            streams_.data()};
+            streams_.data(),
+            durations_.data()};
   }
 
  private:
@@ -165,10 +179,11 @@ class Transitions {
     action(terminated_, 1);
     action(truncated_, 1);
     action(streams_, 1);
+    action(durations_, 1);
   }
 
   Index columns_, signals_;
-  std::vector<double> states_, rewards_, next_states_;
+  std::vector<double> states_, rewards_, next_states_, durations_;
   std::vector<std::uint8_t> terminated_, truncated_;
   std::vector<std::int64_t> streams_;
 };

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._base.parameters import is_auto
 from .inputs import as_flags, as_streams
 from .numbers import is_missing, stack_columns
-from .pairing import as_times, pair_rows
+from .pairing import as_span, as_times, pair_rows, skipped_steps
 from .tables import as_table, cells_of, is_frame, match_names
 
 _FLAG_WORDS = {"true": True, "false": False, "1": True, "0": False, "1.0": True, "0.0": False}
@@ -27,6 +28,7 @@ def assemble_frame(
     next_state: str | Sequence[str] | None,
     truncated: str | bool | None,
     stream: str | None,
+    time_unit: Any,
 ) -> dict[str, Any]:
     """The arguments of `Transitions` for a frame; see `Transitions.from_frame`."""
     log = _Log(frame, _as_names(state))
@@ -39,11 +41,28 @@ def assemble_frame(
     order, ends_group = _order_rows(log, groups, time)
     is_terminated, is_truncated = is_terminated[order], is_truncated[order]
 
+    has_unit = time_unit is not None and not is_auto(time_unit)
+    if has_unit and (time is None or next_state is not None):
+        raise ValueError(
+            "time_unit measures the time from a row to the following one, so it needs time= and no "
+            "next_state=. If you know each step's length, pass duration= to Transitions"
+        )
+    duration = None
     if next_state is None:
         if episode is not None:
             _check_flag_is_final("terminated", is_terminated & ~ends_group, order, episode)
             _check_flag_is_final("truncated", is_truncated & ~ends_group, order, episode)
-        pairs = pair_rows(ends_group | is_truncated, is_terminated)
+        is_last = ends_group | is_truncated
+        if time is not None and time_unit is not None:
+            cells, name = log.column(time)
+            paired = np.flatnonzero(~(is_last | is_terminated))
+            gaps = cells[order[paired + 1]] - cells[order[paired]]
+            if has_unit:
+                duration = np.ones(log.n_rows)
+                duration[order[paired]] = gaps / as_span(time_unit, "time_unit", cells)
+            else:
+                is_last[paired] = skipped_steps(gaps, name)
+        pairs = pair_rows(is_last, is_terminated)
         rows, next_states = order[pairs.rows], states[order[pairs.next_rows]]
         is_terminated = is_terminated[pairs.rows]
         is_truncated = is_truncated[pairs.rows] | pairs.truncated
@@ -66,6 +85,7 @@ def assemble_frame(
         "truncated": is_truncated,
         "actions": None if actions is None else actions[rows],
         "stream": None if streams is None else streams[rows],
+        "duration": None if duration is None else duration[rows],
         "columns": _as_names(state),
     }
 

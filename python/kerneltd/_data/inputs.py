@@ -136,6 +136,16 @@ def as_actions(values: Any, name: str, n_rows: int) -> NDArray[Any]:
     return as_floats(actions[:, None] if actions.ndim == 1 else actions, name)
 
 
+def as_durations(values: Any, n_rows: int) -> NDArray[np.float64]:
+    """Positive durations as `(n,)` float64. A scalar applies to every row."""
+    lengths = as_floats(values, "duration")
+    lengths = np.full(n_rows, lengths) if lengths.ndim == 0 else lengths
+    lengths = _one_per_row(lengths, "duration", n_rows)
+    if lengths[row := lengths.argmin()] <= 0:
+        raise ValueError(f"duration has {lengths[row]:g} in row {row}; it must be above 0")
+    return lengths
+
+
 def as_stream(label: Any, name: str = "stream") -> int:
     """A stream's 64-bit id: a whole number is kept, and any other label is hashed.
 

@@ -1,11 +1,16 @@
 """Pairing the consecutive rows of a log that records no next states."""
 
+import datetime
+import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .numbers import as_array, check_finite, is_missing
+
+#: Times on a regular grid may be this share of a step out, as months and loggers' clocks are.
+JITTER = 0.25
 
 
 class Pairs(NamedTuple):
@@ -28,6 +33,34 @@ def pair_rows(is_last: NDArray[np.bool_], terminated: NDArray[np.bool_]) -> Pair
         raise ValueError("no row is terminated or followed by another, so there are no transitions")
     next_rows = rows + ~terminated[rows]
     return Pairs(rows, next_rows, truncated=~is_kept[next_rows])
+
+
+def skipped_steps(gaps: NDArray[Any], name: str) -> NDArray[np.bool_]:
+    """Which of the times between rows are longer than a step of their regular grid."""
+    if len(gaps) == 0:
+        return np.zeros(0, dtype=np.bool_)
+    steps = gaps / np.sort(gaps)[(len(gaps) - 1) // 2]
+    if np.mean(np.abs(steps - 1) <= JITTER) < 0.5 or np.mean(steps < 1 - JITTER) > 0.05:
+        raise ValueError(
+            f"{name} is irregular: its rows are from {gaps.min()} to {gaps.max()} apart. Pass "
+            "time_unit, a number or timedelta, to discount by the time elapsed; or time_unit=None "
+            "to count each row as one step"
+        )
+    return np.asarray(steps > 1 + 2 * JITTER)
+
+
+def as_span(span: Any, name: str, times: NDArray[Any]) -> Any:
+    """A length of time, of the kind that `times` differ by."""
+    is_timedelta = isinstance(span, (datetime.timedelta, np.timedelta64))
+    if times.dtype.kind in "mM":
+        if not is_timedelta:
+            raise ValueError(f"{name} must be a timedelta, as time holds dates, not {span!r}")
+        span = np.timedelta64(span)
+    elif is_timedelta or not isinstance(span, numbers.Real):
+        raise ValueError(f"{name} must be a number, as time holds numbers, not {span!r}")
+    if not span > 0 * span:
+        raise ValueError(f"{name} must be positive, not {span}")
+    return span
 
 
 def as_times(values: Any, name: str) -> NDArray[Any]:

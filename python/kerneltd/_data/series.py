@@ -1,7 +1,5 @@
 """Assembling transitions from one continuous recording."""
 
-import datetime
-import numbers
 from typing import Any
 
 import numpy as np
@@ -9,7 +7,7 @@ from numpy.typing import NDArray
 
 from .inputs import as_rewards, as_states, column_names
 from .numbers import as_floats
-from .pairing import as_times, pair_rows
+from .pairing import as_span, as_times, pair_rows
 
 
 def assemble_series(readings: Any, rewards: Any, time: Any, max_gap: Any) -> dict[str, Any]:
@@ -50,14 +48,7 @@ def _find_gaps(times: NDArray[Any], max_gap: Any, n_readings: int) -> NDArray[np
         raise ValueError(
             f"time must increase, but has {times[row]} in row {row} after {times[row - 1]}"
         )
-    is_duration = isinstance(max_gap, (datetime.timedelta, np.timedelta64))
-    if times.dtype.kind in "mM":
-        if not is_duration:
-            raise ValueError(f"max_gap must be a timedelta, as time holds dates, not {max_gap!r}")
-        max_gap = np.timedelta64(max_gap)
-    elif is_duration or not isinstance(max_gap, numbers.Real):
-        raise ValueError(f"max_gap must be a number, as time holds numbers, not {max_gap!r}")
-    is_step = np.diff(times) <= max_gap
+    is_step = np.diff(times) <= as_span(max_gap, "max_gap", times)
     if not is_step.any():
         raise ValueError(f"no two readings are within max_gap={max_gap} of each other")
     return ~is_step

@@ -15,6 +15,7 @@ from .episodes import assemble_episodes
 from .frames import assemble_frame
 from .inputs import (
     as_actions,
+    as_durations,
     as_flags,
     as_next_states,
     as_rewards,
@@ -24,7 +25,16 @@ from .inputs import (
 )
 from .series import assemble_series
 
-_ROW_FIELDS = ("states", "rewards", "next_states", "terminated", "truncated", "actions", "stream")
+_ROW_FIELDS = (
+    "states",
+    "rewards",
+    "next_states",
+    "terminated",
+    "truncated",
+    "actions",
+    "stream",
+    "duration",
+)
 
 
 class Transitions:
@@ -49,6 +59,8 @@ class Transitions:
             numbers, are continuous actions.
         stream: A label a row that tells interleaved trajectories apart. Whole numbers are kept;
             other labels are hashed, to the same id in every log.
+        duration: How long each step took: one positive number, or one a row. The reward is paid at
+            the start, and the next state's value is discounted by `gamma ** duration`.
         columns: Names for the states' columns. By default, those of a `states` frame.
 
     Attributes:
@@ -59,6 +71,7 @@ class Transitions:
         truncated: `(n,)` bool.
         actions: None, `(n,)` int64 if discrete, or `(n, a)` float64 if continuous.
         stream: None or `(n,)` int64.
+        duration: None, which is 1 a row, or `(n,)` float64.
         columns: None or a tuple of `d` names.
 
     Raises:
@@ -73,6 +86,7 @@ class Transitions:
     truncated: NDArray[np.bool_]
     actions: NDArray[Any] | None
     stream: NDArray[np.int64] | None
+    duration: NDArray[np.float64] | None
     columns: tuple[str, ...] | None
 
     def __init__(
@@ -85,10 +99,11 @@ class Transitions:
         truncated: ArrayLike = False,
         actions: ArrayLike | None = None,
         stream: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
     ) -> None:
         if is_buffer(states, terminated):
-            fields = states, rewards, next_states, terminated, truncated, actions, stream
+            fields = states, rewards, next_states, terminated, truncated, actions, stream, duration
             rows = assemble_buffer(**dict(zip(_ROW_FIELDS, fields, strict=True)))
             self.__setstate__(vars(Transitions(**rows, columns=columns)))
             return
@@ -112,6 +127,7 @@ class Transitions:
                 "truncated": as_flags(truncated, "truncated", n_rows),
                 "actions": None if actions is None else as_actions(actions, "actions", n_rows),
                 "stream": None if stream is None else as_streams(stream, "stream", n_rows),
+                "duration": None if duration is None else as_durations(duration, n_rows),
                 "columns": names,
             }
         )
@@ -129,6 +145,7 @@ class Transitions:
         next_state: str | Sequence[str] | None = None,
         truncated: str | bool | None = None,
         stream: str | None = None,
+        time_unit: Any = "auto",
     ) -> Transitions:
         """Build a log from a pandas or polars frame with one row a step.
 
@@ -154,6 +171,10 @@ class Transitions:
             truncated: The column that flags a step after which the recording stopped.
             stream: The column that labels sources, such as machines or workers, each of which
                 runs one episode after another.
+            time_unit: How `time` is read when rows are paired. With `"auto"`, times must lie on a
+                regular grid, give or take a quarter of a step, and rows are not paired across a
+                gap. A number or timedelta makes each step's `duration` the time to the next row, in
+                that unit. With None each row is one step, whatever its time.
 
         Returns:
             The transitions, grouped by stream and episode: numeric labels in ascending order and
@@ -174,6 +195,7 @@ class Transitions:
             next_state=next_state,
             truncated=truncated,
             stream=stream,
+            time_unit=time_unit,
         )
         return cls(**arguments)
 
@@ -230,7 +252,7 @@ class Transitions:
         """Join logs end to end.
 
         Named columns are aligned with the first part that has names. A part without `stream` is
-        stream 0.
+        stream 0, and one without `duration` has steps of 1.
 
         Raises:
             ValueError: If there are no parts, or their states, rewards or actions differ in kind.
@@ -247,10 +269,10 @@ class Transitions:
                 )
         names = next((part.columns for part in parts if part.columns is not None), None)
         fields = [part._fields_with_columns(names) for part in parts]
-        if any(part.stream is not None for part in parts):
-            for part, part_fields in zip(parts, fields, strict=True):
-                if part.stream is None:
-                    part_fields["stream"] = np.zeros(len(part), dtype=np.int64)
+        for field, usual in (("stream", 0), ("duration", 1.0)):
+            lacking = [part for part in fields if part[field] is None]
+            for part_fields in lacking if len(lacking) < len(fields) else ():
+                part_fields[field] = np.full(len(part_fields["states"]), usual)
         joined = {
             field: np.concatenate([part_fields[field] for part_fields in fields])
             for field in _ROW_FIELDS

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.native import native
 from .._base.parameters import number
 from .._base.progress import Progress
-from .._data.inputs import as_flag, as_reward, as_stream
+from .._data.inputs import as_durations, as_flag, as_reward, as_stream
 from .._data.logs import aligned, require_finite_horizon, require_transitions
 from .._data.transitions import Transitions
 from .._evaluation import doubts
@@ -91,6 +91,7 @@ class OnlineEstimator(Fitted[L]):
         terminated: bool,
         truncated: bool = False,
         stream: Any = 0,
+        duration: float = 1.0,
     ) -> None:
         """Learn from one transition.
 
@@ -101,9 +102,12 @@ class OnlineEstimator(Fitted[L]):
             terminated: Whether the task ended there, so that no more reward follows.
             truncated: Whether only the recording ended there, as at a time limit.
             stream: A label that tells interleaved trajectories apart.
+            duration: How long the step took. The next state is discounted by `gamma ** duration`.
         """
-        if not self._quick_update(state, reward, next_state, terminated, truncated, stream):
-            self._checked_update(state, reward, next_state, terminated, truncated, stream)
+        if not self._quick_update(
+            state, reward, next_state, terminated, truncated, stream, duration
+        ):
+            self._checked_update(state, reward, next_state, terminated, truncated, stream, duration)
 
     def score(self, data: Transitions, y: None = None) -> float:
         """R² of the values against the discounted returns of held-out `data`. Higher is better.
@@ -175,15 +179,23 @@ class OnlineEstimator(Fitted[L]):
             model.partial_fit(data, self._threads, progress)
 
     def _checked_update(
-        self, state: Any, reward: Any, next_state: Any, terminated: Any, truncated: Any, stream: Any
+        self,
+        state: Any,
+        reward: Any,
+        next_state: Any,
+        terminated: Any,
+        truncated: Any,
+        stream: Any,
+        duration: Any,
     ) -> None:
         with self._locked():
             now, after = self._as_state(state), self._as_state(next_state, "next_state")
             rewards, stream = as_reward(reward), as_stream(stream)
+            (duration,) = as_durations(duration, 1)
             ended, cut = as_flag(terminated, "terminated"), as_flag(truncated, "truncated")
             if self._model is not None and not self._search_is_due(1):
                 self._require_same_parameters()
-                self._model.update(now, rewards, after, ended, cut, stream)
+                self._model.update(now, rewards, after, ended, cut, stream, duration)
                 return
             if len(after) != len(now):
                 raise ValueError(f"next_state has {len(after)} columns; expected {len(now)}")
@@ -194,6 +206,7 @@ class OnlineEstimator(Fitted[L]):
                 terminated=ended,
                 truncated=cut,
                 stream=stream,
+                duration=duration,
             )
             self.partial_fit(row)
 

@@ -145,7 +145,10 @@ def _visible_gamma(data: Transitions, search: Search, options: SearchOptions) ->
     open_ends = float(np.maximum(arrivals, 0).sum()) / len(data)
     if open_ends > options.single_steps_share and not search.is_wild:
         return 1.0
-    return max(options.least_search_gamma, 1 - options.open_end_discounting * open_ends)
+    step = max(options.least_search_gamma, 1 - options.open_end_discounting * open_ends)
+    if data.duration is None:
+        return step
+    return float(step ** (1 / data.duration[~data.terminated].mean()))
 
 
 def _scalings(states: Floats, fixed: FixedSettings, options: SearchOptions) -> list[Scaling]:

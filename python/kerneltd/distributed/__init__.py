@@ -14,6 +14,7 @@ from .._base.optional import require
 from .._base.parameters import number
 from .._data.logs import require_finite_horizon
 from .._data.sampling import RUN_ROWS, SAMPLE_ROWS
+from .._data.tables import match_names
 from .._data.transitions import Transitions
 from .._estimators.kernel import KernelLSTD
 from .._estimators.linear import LinearLSTD
@@ -81,9 +82,10 @@ def fit(model: Model, partitions: Iterable[Any], *, scheduler: Any = None) -> Mo
 def from_frame(frame: Any, **arguments: Any) -> list[Any]:
     """Partitions for `fit` from a Dask data frame, such as `dask.dataframe.read_parquet` gives.
 
-    Nothing is read yet. Each partition goes through `Transitions.from_frame` alone, so without
-    `next_state` it must hold consecutive steps of each episode: rows are paired within it, and the
-    transition that crosses into the next partition is lost.
+    Each partition goes through `Transitions.from_frame` alone. So that rows are paired rightly,
+    `episode` is read now, and if an episode lies in several partitions the frame is shuffled to
+    gather it. That needs `time`; without it, or without `episode`, a partition must hold
+    consecutive steps, and the transition that crosses into the next one is lost.
 
     Args:
         frame: A Dask data frame with one row a step.
@@ -101,8 +103,27 @@ def from_frame(frame: Any, **arguments: Any) -> list[Any]:
     inspect.signature(Transitions.from_frame).bind(
         frame, **arguments
     )  # fails here, not on a worker
+    episode = arguments.get("episode")
+    if (
+        episode is not None
+        and arguments.get("time") is not None
+        and not arguments.get("next_state")
+    ):
+        frame = _with_whole_episodes(frame, episode, dask)
     read = dask.delayed(_partitions.read_frame, pure=False)
-    return [read(part, index, arguments) for index, part in enumerate(frame.to_delayed())]
+    return [read(part, index, arguments) for index, part in enumerate(_delayed(frame))]
+
+
+def _delayed(frame: Any) -> list[Any]:
+    # The optimiser fuses small files into one partition, which would join their trajectories.
+    return list(frame.to_delayed(optimize_graph=False))
+
+
+def _with_whole_episodes(frame: Any, episode: Any, dask: Any) -> Any:
+    (label,) = match_names(frame.columns, [episode], "frame")
+    labels = dask.compute(*(part[label].unique() for part in _delayed(frame[[label]])))
+    is_scattered = len(set().union(*labels)) < sum(map(len, labels))
+    return frame.shuffle(label) if is_scattered else frame
 
 
 def _require_summable(model: Any) -> None:

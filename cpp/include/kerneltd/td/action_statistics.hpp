@@ -100,7 +100,8 @@ class ActionStatistics {
       const Transition transition = data[row];
       states << transition.state, transition.next_state;
       if (kept_) inner_.features_of_many(states, features);
-      log.add(stored.col(0), transition.rewards, stored.col(1), transition.outcome);
+      log.add(stored.col(0), transition.rewards, stored.col(1), transition.outcome, 0,
+              transition.duration);
       if (log.size() % 256 == 0) execution.report();
     }
   }

@@ -26,7 +26,7 @@ class Batch {
         rows_(std::move(rows)),
         basis_(basis),
         size_(basis.size()),
-        traces_(traces && traces->largest_factor() > 0 ? traces : nullptr) {}
+        traces_(traces && traces->usual_factor() > 0 ? traces : nullptr) {}
 
   /// size x (size + signals). The log's first row is step `first_step` of the learner.
   Matrix sum(const Execution& execution, std::int64_t first_step = 0) {

@@ -38,8 +38,7 @@ struct Reliance {
 class Closure {
  public:
   Closure(History& history, OpenEnds& ends, const Discounting& discounting)
-      : gamma_(discounting.gamma),
-        range_(ends.states),
+      : range_(ends.states),
         ends_(ends.sample(history.steps - 1)),
         log_(range_.low.size(), ends.values.low.size()) {
     const Reservoir::Contents sample = history.sample.contents();
@@ -62,6 +61,7 @@ class Closure {
       range_.clamp(inside);
       log_.add(row.state, row.rewards, inside, row.outcome);
     }
+    gamma_ = std::max(0.0, kept - decay) / std::max(kept - terminations, 1e-300);
     const double total = discounting.total_weight(history.steps);
     scale_ = total / std::max(kept, 1e-300);
     // Where most rows are ends, anchors must stay weak beside the discount, or they would rule.
@@ -72,7 +72,7 @@ class Closure {
     usual_life_ = kept / decay;
     // An end counts for as many rows as its trace holds.
     ending_ = std::min(1.0, ends_.weights.sum() / total);
-    ends_.weights /= 1 - discounting.gamma * discounting.trace_decay * (1 - ending_) + 1e-12;
+    ends_.weights /= 1 - std::min(gamma_, 1.0) * discounting.trace_decay * (1 - ending_) + 1e-12;
   }
 
   Index columns() const { return range_.low.size(); }
@@ -216,7 +216,7 @@ class Closure {
     return tails;
   }
 
-  double gamma_;
+  double gamma_;                         // the mean discount of a step, whatever the unit of time
   double ending_;                        // the share of rows that are open ends
   double least_anchor_, mortal_anchor_;  // for an end outside the range
   double usual_life_;                    // the discounted steps to come, were all states alike

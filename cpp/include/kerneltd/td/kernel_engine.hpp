@@ -172,7 +172,7 @@ class KernelEngine {
       reserve_centers(dictionary_.size(), 1);
     }
     td.serialize(archive);
-    window_.serialize(archive, td.traces.largest_factor());
+    window_.serialize(archive, td.traces.usual_factor());
   }
 
   TdEngine td;
@@ -231,7 +231,7 @@ class KernelEngine {
   /// error, which grows with the rows, by as much as the largest entry of K^-1.
   bool may_whiten_sums(Index rows) const {
     if (dictionary_.size() == 0 || rows < 4 * dictionary_.size()) return false;
-    const double trace_length = 1 / std::max(1 - td.traces.largest_factor(), 1 / double(rows));
+    const double trace_length = 1 / std::max(1 - td.traces.usual_factor(), 1 / double(rows));
     // The errors of successive batches add in quadrature.
     const double sums = std::sqrt(double(td.history.steps + rows) * double(rows)) * trace_length;
     const double rounding = std::numeric_limits<double>::epsilon() * sums;

@@ -19,7 +19,8 @@ struct Discounting {
   double gamma, trace_decay = 0, forgetting = 1;
 
   double discount(const Transition& transition) const {
-    return transition.outcome == Outcome::Terminated ? 0 : gamma;
+    if (transition.outcome == Outcome::Terminated) return 0;
+    return transition.duration == 1 ? gamma : std::pow(gamma, transition.duration);
   }
 
   /// What is left of a row's weight after this many steps.

@@ -20,19 +20,19 @@ class Traces {
     Index slot;
   };
 
-  /// No row's trace_factor exceeds `largest_factor`. If it is 0, nothing is kept.
-  Traces(Index size, Index columns, double largest_factor)
-      : size_(size), columns_(columns), largest_factor_(largest_factor) {}
+  /// `usual_factor` is the trace_factor of a row of unit duration. If it is 0, nothing is kept.
+  Traces(Index size, Index columns, double usual_factor)
+      : size_(size), columns_(columns), usual_factor_(usual_factor) {}
 
   Index size() const { return size_; }
-  double largest_factor() const { return largest_factor_; }
+  double usual_factor() const { return usual_factor_; }
   const std::vector<Stream>& streams() const { return streams_; }
   VectorRef trace(const Stream& stream) { return traces_.col(stream.slot).head(size_); }
   /// A column a slot, in use or not.
   MatrixRef all() { return traces_.topRows(traces_.cols() ? size_ : 0); }
 
   void reserve(Index capacity, Index streams) {
-    if (largest_factor_ == 0) return;
+    if (usual_factor_ == 0) return;
     const Index slots = traces_.cols();
     streams = std::clamp(streams, slots, kMaxStreams);
     enlarge(traces_, std::max<Index>(1, capacity), streams);
@@ -60,7 +60,7 @@ class Traces {
   std::int64_t advance(const Transition& transition, const Row& row, std::int64_t step,
                        const VectorView& features, VectorRef trace) {
     trace = features;
-    if (largest_factor_ == 0) return -1;
+    if (usual_factor_ == 0) return -1;
     const Stream* stream = continued_by(transition);
     const std::int64_t parent = stream ? stream->last_step : -1;
     if (stream) trace += stream->factor * this->trace(*stream);
@@ -90,7 +90,7 @@ class Traces {
 
   void serialize(Archive& archive) {
     auto count = Index(streams_.size());
-    archive.size(count, largest_factor_ == 0 ? 0 : kMaxStreams);
+    archive.size(count, usual_factor_ == 0 ? 0 : kMaxStreams);
     archive.expect(count * (size_ + columns_));
     for (Index i = 0; i < count; ++i) {
       std::int64_t id = archive.reading() ? 0 : streams_[i].id;
@@ -121,7 +121,7 @@ class Traces {
     }
     const Index slot = free_slots_.back();
     free_slots_.pop_back();
-    return streams_.insert(find(id), {id, -1, largest_factor_, slot});
+    return streams_.insert(find(id), {id, -1, usual_factor_, slot});
   }
 
   void close(Position stream) {
@@ -130,7 +130,7 @@ class Traces {
   }
 
   Index size_, columns_;
-  double largest_factor_;
+  double usual_factor_;
   std::vector<Stream> streams_;  // sorted by id
   std::vector<Index> free_slots_;
   Matrix traces_, next_states_;
