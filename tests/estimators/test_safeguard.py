@@ -1,12 +1,13 @@
 """Default settings give no wild values, whatever the log and the route."""
 
+import pickle
 import warnings
 
 import numpy as np
 import pytest
 
 import kerneltd as ktd
-from streams import assert_agree, kernel_lstd, rows_of, update_each
+from streams import LEARNERS, PROBES, assert_agree, kernel_lstd, rows_of, update_each, walks
 
 FIXED = dict(gamma=0.98, bandwidth=1.0, l2=1e-3, novelty=0.25)
 
@@ -138,6 +139,20 @@ def test_files_and_exports_keep_the_bounds_and_the_prior(tmp_path):
     assert_agree(ktd.load(tmp_path / "values.ktd").predict(states), model.predict(states))
     both = [update_each(each, aging(1, 3)) for each in (model, ktd.load(tmp_path / "model.ktd"))]
     assert_agree(*(each.predict(states) for each in both))
+
+
+@pytest.mark.parametrize("kind", ["kernel", "fixed", "evicting"])
+@pytest.mark.parametrize("reads", [False, True])
+def test_a_stream_that_is_being_corrected_resumes_exactly(kind, reads):
+    kept, loaded = LEARNERS[kind](), LEARNERS[kind]()
+    for t, row in enumerate(rows_of(walks(600, streams=2, drift=0.004))):
+        for model in (kept, loaded):
+            model.update(*row)
+            if reads or t % 70 == 69:
+                model.value(row[2])
+        if t % 70 == 69:
+            loaded = pickle.loads(pickle.dumps(loaded))
+    assert_agree(loaded.predict(PROBES), kept.predict(PROBES))
 
 
 def test_a_healthy_log_gets_textbook_lstd():

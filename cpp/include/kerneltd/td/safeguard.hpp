@@ -1,6 +1,8 @@
 // Keeps a kernel learner from feeding on its own extrapolation.
 #pragma once
 
+#include <utility>
+
 #include "closure.hpp"
 #include "kernel_engine.hpp"
 
@@ -27,6 +29,7 @@ class Safeguard {
 
   void learn(KernelEngine& engine, const Transition& transition) {
     TdSystem& system = *engine.td.system();
+    restore_inverse(engine, {});
     if (system.inverted()) settle_hold(engine);
     if (hold_ == Hold::On && transition.state != end_) commit_hold(engine);
     ends_.observe(transition, engine.td.history.steps);
@@ -46,6 +49,7 @@ class Safeguard {
   }
 
   bool learn_batch(KernelEngine& engine, const TransitionsView& data, const Execution& execution) {
+    restore_inverse(engine, execution);
     if (!engine.td.suits_batch(data.rows)) return false;
     const std::int64_t first = engine.td.history.steps;
     const auto observe = [&] {
@@ -66,12 +70,14 @@ class Safeguard {
   /// Call before the engines merge.
   void merge(const Safeguard& other, std::int64_t steps) {
     ends_.merge(other.ends_, steps);
+    was_inverted_ = false;
     hold_ = Hold::Off;
     review_due_ = true;
   }
 
   /// Steps then neither allocate nor set off a review.
   void reserve(KernelEngine& engine, Index streams) {
+    restore_inverse(engine, {});
     weights(engine, {});
     ends_.reserve(streams);
     engine.reserve(streams);
@@ -91,6 +97,9 @@ class Safeguard {
 
   void serialize(Archive& archive, KernelEngine& engine) {
     ends_.serialize(archive);
+    bool inverted = was_inverted_ || engine.td.system()->inverted();
+    archive.flag(inverted);
+    if (archive.reading()) was_inverted_ = inverted;
     archive.flag(review_due_);
     archive.step(reviewed_);
     archive.integer(hold_, 0, 1);
@@ -119,6 +128,11 @@ class Safeguard {
   /// This few ends are first checked one by one, which can spare a review its passes over the rows.
   static constexpr Index kFewEnds = 16;
   static constexpr double kHarmlessFeedback = 0.1;
+
+  /// Live ends are checked only while there is an inverse, which files do not hold.
+  void restore_inverse(KernelEngine& engine, const Execution& execution) {
+    if (std::exchange(was_inverted_, false)) engine.td.system()->inverse(execution);
+  }
 
   MatrixView held(KernelEngine& engine) const {
     return held_.block(0, 2, engine.td.size(), targets_.size());
@@ -195,7 +209,8 @@ class Safeguard {
 
   OpenEnds ends_;
   bool review_due_ = false;
-  bool real_time_ = false;  // not saved
+  bool real_time_ = false;     // not saved
+  bool was_inverted_ = false;  // when the model was saved
   std::int64_t reviewed_ = 0;
 
   // The live end of the latest step.
