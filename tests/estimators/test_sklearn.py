@@ -5,9 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import Pipeline
 
 import kerneltd as ktd
 from kerneltd._data.logs import replaced
@@ -101,3 +103,12 @@ def test_the_vector_wrapper_learns_what_collect_logs():
     assert model.n_transitions_ < 120  # some steps were resets
     data = ktd.collect(make(), push_right, model.n_transitions_, seed=0)
     assert_agree(model.predict(data.states), clone(model).fit(data).predict(data.states))
+
+
+def test_a_pipeline_scores_under_metadata_routing():
+    data = walks(200)
+    with config_context(enable_metadata_routing=True):
+        score = Pipeline([("model", kernel_lstd())]).fit(data).score(data)
+    assert score == kernel_lstd().fit(data).score(data)
+    with pytest.raises(ValueError, match="sample_weight"):
+        kernel_lstd().fit(data).score(data, sample_weight=np.ones(200))

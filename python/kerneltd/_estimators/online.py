@@ -109,13 +109,16 @@ class OnlineEstimator(Fitted[L]):
         ):
             self._checked_update(state, reward, next_state, terminated, truncated, stream, duration)
 
-    def score(self, data: Transitions, y: None = None) -> float:
+    def score(self, data: Transitions, y: None = None, sample_weight: None = None) -> float:
         """R² of the values against the discounted returns of held-out `data`. Higher is better.
 
         Returns that the log cuts short are completed by separate models fitted to `data`, so the
         targets are the same for every model with this `gamma`. Returns are noisy, so even the
-        true value function scores below 1.
+        true value function scores below 1. `y` and `sample_weight` must be None, as scikit-learn's
+        tools pass them.
         """
+        if sample_weight is not None:
+            raise ValueError("sample_weight must be None, as every row counts alike")
         require_transitions(data, y)
         data = aligned(data, self._require_model(), self._columns)
         return score(self.predict(data.states), data, self.gamma)
