@@ -13,15 +13,15 @@ from .._data.inputs import as_actions
 from .._data.logs import require_finite_horizon, require_transitions, signal_count
 from .._data.transitions import Transitions
 from .._lstd.action_system import ActionSystem
-from .._lstd.bandwidth import bandwidth_of
 from .._lstd.policies import action_indices
 from .._search.fixed import FixedSettings
 from .._search.record import Settings
 from .fitted import Fitted
+from .kernel_attributes import KernelAttributes
 from .predictor import export
 
 
-class ActionEstimator(Fitted[native.Predictor]):
+class ActionEstimator(KernelAttributes, Fitted[native.Predictor]):
     _TRANSIENT = (*Fitted._TRANSIENT, "_labels")
     _IN_FORMAT_1 = (("sharing", 0.9), ("safeguard", False))
 
@@ -70,21 +70,6 @@ class ActionEstimator(Fitted[native.Predictor]):
         if not self._is_discrete:
             raise AttributeError("the actions are continuous")
         return self._labels.copy()
-
-    @property
-    def centers_(self) -> NDArray[np.float64]:
-        """The centres, in the states' own units, followed by any continuous actions' columns."""
-        return np.array(self._require_model().options().centers, order="C")
-
-    @property
-    def kernel_(self) -> str:
-        """The kernel in use."""
-        return self._require_model().options().kernel.family
-
-    @property
-    def bandwidth_(self) -> float | Floats:
-        """The bandwidth in use, in a form that can be passed back as `bandwidth`."""
-        return bandwidth_of(self._require_model().options().kernel)
 
     @property
     def l2_(self) -> float:

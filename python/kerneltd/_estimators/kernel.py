@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._base.arrays import Floats
 from .._base.native import native
 from .._base.parameters import integer
 from .._data.logs import aligned, history_with, replaced, require_transitions
@@ -21,6 +20,7 @@ from .._search.compression import compressed_centers
 from .._search.fixed import FixedSettings
 from .._search.kernel import learner_options
 from .._search.record import Attempt, Attempts
+from .kernel_attributes import KernelAttributes
 from .online import OnlineEstimator
 from .predictor import export
 
@@ -35,7 +35,7 @@ EARLY_ROWS = 2048
 SAMPLE_ROWS = 8192
 
 
-class KernelLSTD(OnlineEstimator[native.KernelLstd]):
+class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
     """Kernel LSTD(λ) that chooses its own settings from the data.
 
     Any setting that is given is kept, and those left `"auto"` are searched for. Fed only by
@@ -169,24 +169,9 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd]):
         export(self._require_model().predictor(), self._columns, path)
 
     @property
-    def centers_(self) -> Floats:
-        """The `(n, d)` centres, in the states' own units."""
-        return np.array(self._require_model().options().centers, order="C")
-
-    @property
     def n_centers_(self) -> int:
         """The size of the dictionary, which is cheap to read at every step."""
         return self._require_model().size
-
-    @property
-    def kernel_(self) -> str:
-        """The kernel in use."""
-        return self._require_model().options().kernel.family
-
-    @property
-    def bandwidth_(self) -> float | Floats:
-        """The bandwidth in use, in a form that can be passed back as `bandwidth`."""
-        return bandwidth_of(self._require_model().options().kernel)
 
     @property
     def l2_(self) -> float:
