@@ -70,22 +70,24 @@ class Log {
              reinterpret_cast<const std::uint8_t*>(terminated_.data()),
              reinterpret_cast<const std::uint8_t*>(truncated_.data()),
              nullptr};
-    if (const py::object stream = data.attr("stream"); !stream.is_none()) {
-      streams_ = stream;
-      require_size("stream", streams_.size(), rows);
-      view_.streams = streams_.data();
-    }
-    if (const py::object duration = data.attr("duration"); !duration.is_none()) {
-      durations_ = duration;
-      require_size("duration", durations_.size(), rows);
-      view_.durations = durations_.data();
-    }
+    view_.streams = optional_field(data, "stream", streams_);
+    view_.durations = optional_field(data, "duration", durations_);
+    view_.weights = optional_field(data, "weight", weights_);
   }
 
   const TransitionsView& view() const { return view_; }
 
  private:
-  Array<double> states_, rewards_, next_states_, durations_;
+  template <class Scalar>
+  const Scalar* optional_field(const py::handle& data, const char* name, Array<Scalar>& kept) {
+    const py::object field = data.attr(name);
+    if (field.is_none()) return nullptr;
+    kept = field;
+    require_size(name, kept.size(), view_.rows);
+    return kept.data();
+  }
+
+  Array<double> states_, rewards_, next_states_, durations_, weights_;
   Array<bool> terminated_, truncated_;
   Array<std::int64_t> streams_;
   TransitionsView view_;

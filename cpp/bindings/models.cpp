@@ -21,6 +21,7 @@ static py::tuple sample_fields(const Learner& learner) {
       "rewards"_a = Array<double>({view.rows, view.signals}, view.rewards),
       "next_states"_a = Array<double>({view.rows, view.columns}, view.next_states),
       "duration"_a = py::array_t<double>(view.rows, view.durations),
+      "weight"_a = py::array_t<double>(view.rows, view.weights),
       "terminated"_a = flags(view.terminated), "truncated"_a = flags(view.truncated),
       "stream"_a = Array<std::int64_t>(view.rows, view.streams));
   return py::make_tuple(fields, Array<std::int64_t>(view.rows, contents.steps.data()));
@@ -48,9 +49,9 @@ void bind_models(py::module_& module) {
       .def("update",
            [](Learner& learner, const VectorView& state, const VectorView& rewards,
               const VectorView& next_state, bool terminated, bool truncated, std::int64_t stream,
-              double duration) {
+              double duration, double weight) {
              learner.update(state, rewards, next_state, outcome_of(terminated, truncated), stream,
-                            duration);
+                            duration, weight);
            })
       .def(
           "partial_fit",

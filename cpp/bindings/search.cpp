@@ -155,12 +155,12 @@ static void bind_closure(py::module_& module) {
                return self.on(basis, adjoint.size()).reliance(basis, adjoint, how);
              });
            })
-      .def("prior",
-           [](const LogClosure& self, const Basis& basis, const Vector& adjoint, double l2) {
-             return run_batch(1, [&](auto& how) {
-               return self.on(basis, adjoint.size()).prior(basis, basis, adjoint, l2, how);
-             });
-           });
+      .def("prior", [](const LogClosure& self, const Basis& basis, const Vector& adjoint,
+                       const Reliance& reliance, double l2) {
+        return run_batch(1, [&](auto& how) {
+          return self.on(basis, adjoint.size()).prior(basis, basis, adjoint, reliance, l2, how);
+        });
+      });
 }
 
 void bind_search(py::module_& module) {

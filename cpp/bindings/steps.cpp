@@ -28,7 +28,6 @@ class Numbers {
 
   static inline PyObject *float64, *float32, *float32_scalar, *int64_scalar;
 
- private:
   static bool read_number(PyObject* object, double& number) {
     const auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
     if (!PyFloat_Check(object) && !PyLong_Check(object) && type != float32_scalar &&
@@ -41,6 +40,7 @@ class Numbers {
     return false;
   }
 
+ private:
   bool read_array(PyObject* object) {
     const auto* array = py::detail::array_proxy(object);
     if (array->nd != 1 || array->dimensions[0] != size_) return false;
@@ -103,22 +103,24 @@ static PyObject* quick_value(PyObject* self, PyObject* object) try {
   Py_RETURN_NONE;
 }
 
-/// Takes (state, reward, next_state, terminated, truncated, stream, duration).
+/// Takes (state, reward, next_state, terminated, truncated, stream, duration, weight).
 static PyObject* quick_update(PyObject* self, PyObject* const* arguments, Py_ssize_t count) {
   auto& learner = static_cast<Learner&>(model_of(self));
-  Numbers state, rewards, next_state, duration;
+  Numbers state, rewards, next_state;
+  double duration, weight;
   bool terminated, truncated;
   std::int64_t stream;
   try {
-    if (count != 7 || !state.read(arguments[0], learner.columns()) ||
+    if (count != 8 || !state.read(arguments[0], learner.columns()) ||
         !rewards.read(arguments[1], learner.signals()) ||
         !next_state.read(arguments[2], learner.columns()) || !read_flag(arguments[3], terminated) ||
         !read_flag(arguments[4], truncated) || !read_stream(arguments[5], stream) ||
-        !duration.read(arguments[6], 1)) {
+        !Numbers::read_number(arguments[6], duration) ||
+        !Numbers::read_number(arguments[7], weight)) {
       Py_RETURN_FALSE;
     }
     learner.update(state.view(), rewards.view(), next_state.view(),
-                   outcome_of(terminated, truncated), stream, duration.view()[0]);
+                   outcome_of(terminated, truncated), stream, duration, weight);
     Py_RETURN_TRUE;
   } catch (const std::invalid_argument&) {
     Py_RETURN_FALSE;

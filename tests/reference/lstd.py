@@ -19,13 +19,13 @@ def parents(rows):
     return found
 
 
-def sums(rows, now, after, gamma, trace_decay=0.0, forgetting=1.0):
+def sums(rows, now, after, gamma, trace_decay=0.0, forgetting=1.0, weights=1.0):
     """A = sum z dk' and b = sum z r', from the features of each row's state and next state."""
     traces = now.copy()
     for t, parent in enumerate(parents(rows)):
         if parent is not None:
             traces[t] += gamma * trace_decay * traces[parent]
-    traces *= forgetting ** np.arange(len(rows))[::-1, None]
+    traces *= (weights * forgetting ** np.arange(len(rows))[::-1])[:, None]
     discounts = np.array([[0.0 if row[3] else gamma] for row in rows])
     return traces.T @ (now - discounts * after), traces.T @ np.array([row[1] for row in rows])
 

@@ -16,7 +16,6 @@ def test_the_steadiest_ridge_lies_between_the_poles_and_the_shrinkage():
 
 def test_handicaps_cannot_make_the_descent_cycle():
     """Each of these two beats the other once the handicaps are applied."""
-    targets = np.array([[-1.0], [1.0]])
-    errors = {0.1: 0.1, 1.0: 0.1 * 1.05**0.5}
-    trial = SimpleNamespace(held_out=lambda l2s: [targets + errors[l2] for l2 in l2s])
-    assert validated_l2(trial, targets, list(errors), (0.9, 1.0), start=0.1)[0] == 1.0
+    losses = {0.1: 1.0, 1.0: 1.05}
+    trial = SimpleNamespace(held_out=lambda l2s: None, loss=lambda l2, targets: losses[l2])
+    assert validated_l2(trial, None, list(losses), (0.9, 1.0), start=0.1)[0] == 1.0

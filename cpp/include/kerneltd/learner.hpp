@@ -9,31 +9,44 @@ namespace kerneltd {
 class Learner : public Model {
  public:
   /// Learns from one transition. `stream` tells interleaved trajectories apart. The reward is
-  /// paid at the start, and the next state is discounted by gamma^duration.
+  /// paid at the start, and the next state is discounted by gamma^duration. It counts `weight`
+  /// times, so with a weight of 0 it is left out.
   void update(const VectorView& state, double reward, const VectorView& next_state, Outcome outcome,
-              std::int64_t stream = 0, double duration = 1) {
-    update(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream, duration);
+              std::int64_t stream = 0, double duration = 1, double weight = 1) {
+    update(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream, duration,
+           weight);
   }
 
   void update(const VectorView& state, const VectorView& rewards, const VectorView& next_state,
-              Outcome outcome, std::int64_t stream = 0, double duration = 1) {
+              Outcome outcome, std::int64_t stream = 0, double duration = 1, double weight = 1) {
     require_duration(duration);
+    require_weight(weight);
     require_vector("state", state, columns());
     require_vector("reward", rewards, signals());
     require_vector("next_state", next_state, columns());
     const auto lock = exclusive();
     require_settled();
+    if (weight == 0) return;
     learn({{state.data(), columns()},
            {rewards.data(), signals()},
            {next_state.data(), columns()},
            outcome,
            stream,
-           duration});
+           duration,
+           weight});
   }
 
   /// Equals `update` on each row in turn. If the poll throws, the model has learned a prefix.
   void partial_fit(const TransitionsView& data, const Execution& execution = {}) {
     data.validate(columns(), signals());
+    if (data.weights && std::count(data.weights, data.weights + data.rows, 0.0) > 0) {
+      Transitions counted(columns(), signals());
+      for (Index row = 0; row < data.rows; ++row) {
+        if (data.weights[row] > 0) counted.add(data[row]);
+      }
+      if (counted.size() > 0) partial_fit(counted, execution);
+      return;
+    }
     const auto lock = exclusive();
     require_settled();
     // Polls count from the start of the log, whichever piece of it is running.

@@ -99,7 +99,7 @@ class SparseLstd final : public Learner, public Loadable<SparseLstd, ModelKind::
 
   void learn(const Transition& transition) override {
     sums_.add(transition);
-    solver_.follow_step(sums_, transition.rewards);
+    solver_.follow_step(sums_);
     history_.record(transition);
     solved_ = false;
   }

@@ -22,10 +22,17 @@ struct Transition {
   Outcome outcome;
   std::int64_t stream;
   double duration = 1;  ///< the next state is discounted by gamma^duration
+  double weight = 1;    ///< how many times it counts
 };
 
 inline void require_duration(double duration) {
   if (!(duration > 0 && duration <= 1e50)) refuse("a duration must be above 0 and at most 1e50");
+}
+
+inline void require_weight(double weight) {
+  if (weight != 0 && !(weight >= 1e-50 && weight <= 1e50)) {
+    refuse("a weight is ", weight, ", but must be 0, or from 1e-50 to 1e50");
+  }
 }
 
 /// Contiguous row-major arrays that it does not own.
@@ -38,6 +45,7 @@ struct TransitionsView {
   const std::uint8_t* truncated = nullptr;   ///< rows
   const std::int64_t* streams = nullptr;     ///< rows, or null for stream 0
   const double* durations = nullptr;         ///< rows, or null for 1
+  const double* weights = nullptr;           ///< rows, or null for 1
 
   EIGEN_ALWAYS_INLINE Transition operator[](Index row) const {
     return {{states + row * columns, columns},
@@ -45,7 +53,8 @@ struct TransitionsView {
             {next_states + row * columns, columns},
             outcome_of(terminated[row], truncated[row]),
             streams ? streams[row] : 0,
-            durations ? durations[row] : 1};
+            durations ? durations[row] : 1,
+            weights ? weights[row] : 1};
   }
 
   TransitionsView slice(Index begin, Index end) const {
@@ -58,7 +67,8 @@ struct TransitionsView {
             terminated + begin,
             truncated + begin,
             streams ? streams + begin : nullptr,
-            durations ? durations + begin : nullptr};
+            durations ? durations + begin : nullptr,
+            weights ? weights + begin : nullptr};
   }
 
   void validate(Index model_columns, Index model_signals) const {
@@ -68,6 +78,7 @@ struct TransitionsView {
     require_rows("rewards", Rows(rewards, rows, signals), model_signals);
     require_rows("next_states", Rows(next_states, rows, columns), model_columns);
     if (durations) std::for_each_n(durations, rows, require_duration);
+    if (weights) std::for_each_n(weights, rows, require_weight);
   }
 };
 
@@ -90,23 +101,23 @@ class Transitions {
   Index size() const { return Index(streams_.size()); }
 
   void add(const VectorView& state, const VectorView& rewards, const VectorView& next_state,
-           Outcome outcome, std::int64_t stream = 0, double duration = 1) {
+           Outcome outcome, std::int64_t stream = 0, double duration = 1, double weight = 1) {
     require_size("state", state.size(), columns_);
     require_size("reward", rewards.size(), signals_);
     require_size("next_state", next_state.size(), columns_);
     const std::uint8_t terminated = outcome == Outcome::Terminated;
     const std::uint8_t truncated = outcome == Outcome::Truncated;
     add({1, columns_, signals_, state.data(), rewards.data(), next_state.data(), &terminated,
-         &truncated, &stream, &duration});
+         &truncated, &stream, &duration, &weight});
   }
 
   void add(const VectorView& state, double reward, const VectorView& next_state, Outcome outcome,
-           std::int64_t stream = 0, double duration = 1) {
-    add(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream, duration);
+           std::int64_t stream = 0, double duration = 1, double weight = 1) {
+    add(state, Eigen::Map<const Vector>(&reward, 1), next_state, outcome, stream, duration, weight);
   }
 
   void add(const Transition& row) {
-    add(row.state, row.rewards, row.next_state, row.outcome, row.stream, row.duration);
+    add(row.state, row.rewards, row.next_state, row.outcome, row.stream, row.duration, row.weight);
   }
 
   /// Adds rows of the same shape.
@@ -123,6 +134,8 @@ class Transitions {
     streams_.resize(terminated_.size());
     if (data.durations) extend(durations_, data.durations, 1);
     durations_.resize(terminated_.size(), 1);
+    if (data.weights) extend(weights_, data.weights, 1);
+    weights_.resize(terminated_.size(), 1);
   }
 
   void reserve(Index rows) {
@@ -144,7 +157,7 @@ class Transitions {
   void serialize(Archive& archive, Index rows) {
     archive.expect(rows * (2 * columns_ + signals_));
     resize(rows);
-    for (auto* numbers : {&states_, &rewards_, &next_states_, &durations_}) {
+    for (auto* numbers : {&states_, &rewards_, &next_states_, &durations_, &weights_}) {
       archive.entries(Eigen::Map<Vector>(numbers->data(), Index(numbers->size())));
     }
     for (Index row = 0; row < rows; ++row) {
@@ -153,7 +166,8 @@ class Transitions {
       terminated_[row] = outcome == Outcome::Terminated;
       truncated_[row] = outcome == Outcome::Truncated;
       archive.label(streams_[row]);
-      archive.require(durations_[row] > 0, "it has a duration that is not positive");
+      archive.require(durations_[row] > 0 && weights_[row] > 0,
+                      "a duration or weight is not positive");
     }
   }
 
@@ -167,7 +181,8 @@ class Transitions {
             terminated_.data(),
             truncated_.data(),
             streams_.data(),
-            durations_.data()};
+            durations_.data(),
+            weights_.data()};
   }
 
  private:
@@ -180,10 +195,11 @@ class Transitions {
     action(truncated_, 1);
     action(streams_, 1);
     action(durations_, 1);
+    action(weights_, 1);
   }
 
   Index columns_, signals_;
-  std::vector<double> states_, rewards_, next_states_, durations_;
+  std::vector<double> states_, rewards_, next_states_, durations_, weights_;
   std::vector<std::uint8_t> terminated_, truncated_;
   std::vector<std::int64_t> streams_;
 };

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.parameters import is_auto
-from .inputs import as_flags, as_streams
+from .inputs import as_flags, as_streams, as_weights
 from .numbers import is_missing, stack_columns
 from .pairing import as_span, as_times, pair_rows, skipped_steps
 from .tables import as_table, cells_of, is_frame, match_names
@@ -29,6 +29,7 @@ def assemble_frame(
     truncated: str | bool | None,
     stream: str | None,
     time_unit: Any,
+    weight: str | None,
 ) -> dict[str, Any]:
     """The arguments of `Transitions` for a frame; see `Transitions.from_frame`."""
     log = _Log(frame, _as_names(state))
@@ -38,7 +39,8 @@ def assemble_frame(
     streams = None if stream is None else as_streams(*log.labels(stream), log.n_rows)
 
     groups = [log.group_ranks(column) for column in (stream, episode) if column is not None]
-    order, ends_group = _order_rows(log, groups, time)
+    times = None if time is None else as_times(*log.column(time))
+    order, ends_group = _order_rows(log, groups, times, time)
     is_terminated, is_truncated = is_terminated[order], is_truncated[order]
 
     has_unit = time_unit is not None and not is_auto(time_unit)
@@ -53,15 +55,14 @@ def assemble_frame(
             _check_flag_is_final("terminated", is_terminated & ~ends_group, order, episode)
             _check_flag_is_final("truncated", is_truncated & ~ends_group, order, episode)
         is_last = ends_group | is_truncated
-        if time is not None and time_unit is not None:
-            cells, name = log.column(time)
+        if times is not None and time_unit is not None:
             paired = np.flatnonzero(~(is_last | is_terminated))
-            gaps = cells[order[paired + 1]] - cells[order[paired]]
+            gaps = times[order[paired + 1]] - times[order[paired]]
             if has_unit:
                 duration = np.ones(log.n_rows)
-                duration[order[paired]] = gaps / as_span(time_unit, "time_unit", cells)
+                duration[order[paired]] = gaps / as_span(time_unit, "time_unit", times)
             else:
-                is_last[paired] = skipped_steps(gaps, name)
+                is_last[paired] = skipped_steps(gaps, f"frame column {time!r}")
         pairs = pair_rows(is_last, is_terminated)
         rows, next_states = order[pairs.rows], states[order[pairs.next_rows]]
         is_terminated = is_terminated[pairs.rows]
@@ -86,6 +87,7 @@ def assemble_frame(
         "actions": None if actions is None else actions[rows],
         "stream": None if streams is None else streams[rows],
         "duration": None if duration is None else duration[rows],
+        "weight": None if weight is None else log.weights(weight, is_dropped)[rows],
         "columns": _as_names(state),
     }
 
@@ -146,6 +148,10 @@ class _Log:
             )
         return actions
 
+    def weights(self, column: str, unused: NDArray[np.bool_]) -> NDArray[np.float64]:
+        cells = self.numbers(column, "weight", unused)
+        return as_weights(cells, self.n_rows, f"frame column {column!r}")
+
     def labels(self, column: str) -> tuple[NDArray[Any], str]:
         """Like `column`, without the padding that would make one label two."""
         cells, name = self.column(column)
@@ -189,10 +195,9 @@ def _flags_from_words(cells: list[Any], name: str) -> NDArray[np.bool_]:
 
 
 def _order_rows(
-    log: _Log, groups: list[NDArray[Any]], time: str | None
+    log: _Log, groups: list[NDArray[Any]], times: NDArray[Any] | None, time: str | None
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """The rows by group and then time, and which of them, in that order, end their group."""
-    times = None if time is None else as_times(*log.column(time))
     keys = groups if times is None else [*groups, times]
     order = np.lexsort(keys[::-1]) if keys else np.arange(log.n_rows)
     ends_group = np.arange(log.n_rows) == log.n_rows - 1

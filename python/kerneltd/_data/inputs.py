@@ -138,12 +138,24 @@ def as_actions(values: Any, name: str, n_rows: int) -> NDArray[Any]:
 
 def as_durations(values: Any, n_rows: int) -> NDArray[np.float64]:
     """Positive durations as `(n,)` float64. A scalar applies to every row."""
-    lengths = as_floats(values, "duration")
-    lengths = np.full(n_rows, lengths) if lengths.ndim == 0 else lengths
-    lengths = _one_per_row(lengths, "duration", n_rows)
+    lengths = _amounts(values, "duration", n_rows)
     if lengths[row := lengths.argmin()] <= 0:
         raise ValueError(f"duration has {lengths[row]:g} in row {row}; it must be above 0")
     return lengths
+
+
+def as_weights(values: Any, n_rows: int, name: str = "weight") -> NDArray[np.float64]:
+    """Weights as `(n,)` float64. A scalar applies to every row."""
+    weights = _amounts(values, name, n_rows)
+    if weights[row := weights.argmin()] < 0:
+        raise ValueError(f"{name} has {weights[row]:g} in row {row}; it must not be negative")
+    # Products of importance ratios can be so small that their sums would underflow.
+    return weights if weights[row] >= 1e-50 else np.where(weights < 1e-50, 0.0, weights)
+
+
+def _amounts(values: Any, name: str, n_rows: int) -> NDArray[np.float64]:
+    amounts = as_floats(values, name)
+    return _one_per_row(np.full(n_rows, amounts) if amounts.ndim == 0 else amounts, name, n_rows)
 
 
 def as_stream(label: Any, name: str = "stream") -> int:

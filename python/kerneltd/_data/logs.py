@@ -59,6 +59,8 @@ def sample_of(model: native.Learner) -> tuple[Transitions, Integers]:
     fields, steps = model.sample()
     if len(steps) == 0:
         raise ValueError("this model keeps no transitions; in C++, set sample_rows in its options")
+    for name in ("duration", "weight"):
+        fields[name] = None if (fields[name] == 1).all() else fields[name]
     return Transitions(**fields), steps
 
 

@@ -21,6 +21,7 @@ from .inputs import (
     as_rewards,
     as_states,
     as_streams,
+    as_weights,
     column_names,
 )
 from .series import assemble_series
@@ -34,6 +35,7 @@ _ROW_FIELDS = (
     "actions",
     "stream",
     "duration",
+    "weight",
 )
 
 
@@ -61,6 +63,8 @@ class Transitions:
             other labels are hashed, to the same id in every log.
         duration: How long each step took: one positive number, or one a row. The reward is paid at
             the start, and the next state's value is discounted by `gamma ** duration`.
+        weight: How many times each row counts: one number, or one a row. It need not be whole, and
+            a row of weight 0 is left out.
         columns: Names for the states' columns. By default, those of a `states` frame.
 
     Attributes:
@@ -72,6 +76,7 @@ class Transitions:
         actions: None, `(n,)` int64 if discrete, or `(n, a)` float64 if continuous.
         stream: None or `(n,)` int64.
         duration: None, which is 1 a row, or `(n,)` float64.
+        weight: Likewise.
         columns: None or a tuple of `d` names.
 
     Raises:
@@ -87,6 +92,7 @@ class Transitions:
     actions: NDArray[Any] | None
     stream: NDArray[np.int64] | None
     duration: NDArray[np.float64] | None
+    weight: NDArray[np.float64] | None
     columns: tuple[str, ...] | None
 
     def __init__(
@@ -100,10 +106,21 @@ class Transitions:
         actions: ArrayLike | None = None,
         stream: ArrayLike | None = None,
         duration: ArrayLike | None = None,
+        weight: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
     ) -> None:
         if is_buffer(states, terminated):
-            fields = states, rewards, next_states, terminated, truncated, actions, stream, duration
+            fields = (
+                states,
+                rewards,
+                next_states,
+                terminated,
+                truncated,
+                actions,
+                stream,
+                duration,
+                weight,
+            )
             rows = assemble_buffer(**dict(zip(_ROW_FIELDS, fields, strict=True)))
             self.__setstate__(vars(Transitions(**rows, columns=columns)))
             return
@@ -128,6 +145,7 @@ class Transitions:
                 "actions": None if actions is None else as_actions(actions, "actions", n_rows),
                 "stream": None if stream is None else as_streams(stream, "stream", n_rows),
                 "duration": None if duration is None else as_durations(duration, n_rows),
+                "weight": None if weight is None else as_weights(weight, n_rows),
                 "columns": names,
             }
         )
@@ -146,6 +164,7 @@ class Transitions:
         truncated: str | bool | None = None,
         stream: str | None = None,
         time_unit: Any = "auto",
+        weight: str | None = None,
     ) -> Transitions:
         """Build a log from a pandas or polars frame with one row a step.
 
@@ -175,6 +194,7 @@ class Transitions:
                 regular grid, give or take a quarter of a step, and rows are not paired across a
                 gap. A number or timedelta makes each step's `duration` the time to the next row, in
                 that unit. With None each row is one step, whatever its time.
+            weight: The column that says how many times each step counts.
 
         Returns:
             The transitions, grouped by stream and episode: numeric labels in ascending order and
@@ -196,6 +216,7 @@ class Transitions:
             truncated=truncated,
             stream=stream,
             time_unit=time_unit,
+            weight=weight,
         )
         return cls(**arguments)
 
@@ -252,7 +273,7 @@ class Transitions:
         """Join logs end to end.
 
         Named columns are aligned with the first part that has names. A part without `stream` is
-        stream 0, and one without `duration` has steps of 1.
+        stream 0, and one without `duration` or `weight` has 1 for those.
 
         Raises:
             ValueError: If there are no parts, or their states, rewards or actions differ in kind.
@@ -269,7 +290,7 @@ class Transitions:
                 )
         names = next((part.columns for part in parts if part.columns is not None), None)
         fields = [part._fields_with_columns(names) for part in parts]
-        for field, usual in (("stream", 0), ("duration", 1.0)):
+        for field, usual in (("stream", 0), ("duration", 1.0), ("weight", 1.0)):
             lacking = [part for part in fields if part[field] is None]
             for part_fields in lacking if len(lacking) < len(fields) else ():
                 part_fields[field] = np.full(len(part_fields["states"]), usual)

@@ -12,6 +12,7 @@ from .._base.native import native
 from .._data.inputs import as_actions
 from .._data.logs import require_finite_horizon, require_transitions, signal_count
 from .._data.transitions import Transitions
+from .._data.weights import counted
 from .._lstd.action_system import ActionSystem
 from .._lstd.policies import action_indices
 from .._search.fixed import FixedSettings
@@ -86,14 +87,16 @@ class ActionEstimator(KernelAttributes, Fitted[native.Predictor]):
         super()._adopt(model, notes)
         self._labels = np.array(model.options().actions, dtype=np.int64)
 
-    def _logged_actions(self, data: Transitions) -> NDArray[Any]:
+    def _checked(self, data: Transitions) -> tuple[Transitions, NDArray[Any]]:
+        """The rows that count, and their actions."""
         require_transitions(data)
+        data = counted(data)
         if data.actions is None:
             raise ValueError("data has no actions; pass actions=... to Transitions")
         if signal_count(data) != 1:
             raise ValueError(f"rewards has {signal_count(data)} columns, but action values take 1")
         require_finite_horizon(self.gamma, data)
-        return data.actions
+        return data, data.actions
 
     def _fixed(self, data: Transitions) -> FixedSettings:
         fixed = FixedSettings.of(self._parameters() | {"trace_decay": 0.0}, data)

@@ -48,7 +48,7 @@ class KernelLSPI(ActionEstimator):
         Warns:
             ConvergenceWarning: If the policy does not settle.
         """
-        logged = self._logged_actions(data)
+        given, (data, logged) = data, self._checked(data)
         if logged.ndim != 1:
             raise ValueError("KernelLSPI needs discrete actions; log them as one integer a row")
         labels = action_labels(logged)
@@ -76,7 +76,7 @@ class KernelLSPI(ActionEstimator):
                 ConvergenceWarning,
                 stacklevel=2,
             )
-        doubts.warn(logging_mistake(data, self.gamma) or doubts.deciding_rows(data))
+        doubts.warn(logging_mistake(given, self.gamma) or doubts.deciding_rows(given))
         return self
 
     def act(self, states: ArrayLike) -> NDArray[np.int64]:

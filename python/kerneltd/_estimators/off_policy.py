@@ -11,9 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base.arrays import Floats
 from .._base.native import native
+from .._data.distinct import distinct_rows
 from .._data.inputs import as_actions
 from .._data.logs import replaced
 from .._data.transitions import Transitions
+from .._data.weights import as_observations, weights_of
 from .._evaluation import doubts
 from .._evaluation.intervals import Interval, cluster_sums, interval, require_starts
 from .._evaluation.mistakes import logging_mistake
@@ -25,7 +27,6 @@ from .._lstd.returns import Trajectories
 from .._search.kernel import action_settings
 from .._search.options import DEFAULT
 from .._search.ridge import steadiest_l2
-from .._search.scaling import distinct_rows
 from .action import ActionEstimator
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class KernelLSTDQ(ActionEstimator):
         Warns:
             UnsupportedActionWarning: If the log lacks the policy's action at over 5% of its states.
         """
-        logged = self._logged_actions(data)
+        given, (data, logged) = data, self._checked(data)
         answer = ask(policy, data.next_states)
         if logged.ndim == 1:
             labels = action_labels(logged, answer)
@@ -95,8 +96,8 @@ class KernelLSTDQ(ActionEstimator):
 
         def choose_l2() -> None:
             if fixed.l2 is None and not settings.l2_is_own:
-                values = partial(system.values_at, policy=chances)
-                system.l2 = steadiest_l2(values, DEFAULT.steady_l2s)
+                values, unit = partial(system.values_at, policy=chances), weights_of(data).mean()
+                system.l2 = steadiest_l2(values, [unit * l2 for l2 in DEFAULT.steady_l2s])
 
         choose_l2()
         if fixed.safeguard and system.close_ends(inputs, fixed.gamma, chances):
@@ -115,9 +116,11 @@ class KernelLSTDQ(ActionEstimator):
         errors = paths.td_errors(
             *(basis.predict(coefficients.T.reshape(-1, 1), x) for x in (now, after))
         )
-        pulls = cluster_sums(basis, now, errors, data)[0]
+        observed, rows = as_observations(data)
+        errors = weights_of(observed)[:, None] * errors[rows]
+        pulls = cluster_sums(basis, now[rows], errors, observed)[0]
         rows, actions = np.nonzero(lacking)
-        amounts = paths.discounts[rows] * lacking[rows, actions]
+        amounts = (paths.weights * paths.discounts)[rows] * lacking[rows, actions]
         exposures = basis.sum_by_group(now[rows], amounts, actions, lacking.shape[1])
         influences, exposures = np.hsplit(
             system.solve(np.hstack([pulls, exposures])), [pulls.shape[1]]
@@ -137,7 +140,7 @@ class KernelLSTDQ(ActionEstimator):
         self._adopt_values(system, settings, coefficients, labels, notes)
         if (shares := lacking.mean(axis=0)).sum() > 0.05:
             self._warn(shares, choices[lacking.any(axis=1)], "so their values are guesses")
-        doubts.warn(logging_mistake(data, self.gamma) or doubts.deciding_rows(data))
+        doubts.warn(logging_mistake(given, self.gamma) or doubts.deciding_rows(given))
         return self
 
     def predict(self, states: ArrayLike, actions: ArrayLike | None = None) -> NDArray[np.float64]:

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.native import native
 from .._base.parameters import number
 from .._base.progress import Progress
-from .._data.inputs import as_durations, as_flag, as_reward, as_stream
+from .._data.inputs import as_durations, as_flag, as_reward, as_stream, as_weights
 from .._data.logs import aligned, require_finite_horizon, require_transitions
 from .._data.transitions import Transitions
+from .._data.weights import counted
 from .._evaluation import doubts
 from .._evaluation.mistakes import logging_mistake
 from .._evaluation.scoring import score
@@ -54,8 +55,9 @@ class OnlineEstimator(Fitted[L]):
                 predicts the returns.
         """
         require_transitions(data, y)
-        require_finite_horizon(self.gamma, data)
-        model, notes = self._trained(data, final=True)
+        log = counted(data)
+        require_finite_horizon(self.gamma, log)
+        model, notes = self._trained(log, final=True)
         with self._locked():
             self._adopt(model, notes)
         doubts.warn(logging_mistake(data, self.gamma) or self._doubt(data))
@@ -71,6 +73,9 @@ class OnlineEstimator(Fitted[L]):
         If it is interrupted, the model has learned the first `n_transitions_` rows of all its data.
         """
         require_transitions(data, y)
+        if data.weight is not None and not data.weight.any():
+            return self
+        data = counted(data)
         with self._locked():
             if self._model is None:
                 self._adopt(*self._trained(data, final=False))
@@ -92,6 +97,7 @@ class OnlineEstimator(Fitted[L]):
         truncated: bool = False,
         stream: Any = 0,
         duration: float = 1.0,
+        weight: float = 1.0,
     ) -> None:
         """Learn from one transition.
 
@@ -103,11 +109,14 @@ class OnlineEstimator(Fitted[L]):
             truncated: Whether only the recording ended there, as at a time limit.
             stream: A label that tells interleaved trajectories apart.
             duration: How long the step took. The next state is discounted by `gamma ** duration`.
+            weight: How many times the step counts.
         """
         if not self._quick_update(
-            state, reward, next_state, terminated, truncated, stream, duration
+            state, reward, next_state, terminated, truncated, stream, duration, weight
         ):
-            self._checked_update(state, reward, next_state, terminated, truncated, stream, duration)
+            self._checked_update(
+                state, reward, next_state, terminated, truncated, stream, duration, weight
+            )
 
     def score(self, data: Transitions, y: None = None, sample_weight: None = None) -> float:
         """R² of the values against the discounted returns of held-out `data`. Higher is better.
@@ -118,9 +127,9 @@ class OnlineEstimator(Fitted[L]):
         tools pass them.
         """
         if sample_weight is not None:
-            raise ValueError("sample_weight must be None, as every row counts alike")
+            raise ValueError("sample_weight must be None; give the Transitions a weight instead")
         require_transitions(data, y)
-        data = aligned(data, self._require_model(), self._columns)
+        data = aligned(counted(data), self._require_model(), self._columns)
         return score(self.predict(data.states), data, self.gamma)
 
     def advantages(self, data: Transitions, trace_decay: float) -> NDArray[np.float64]:
@@ -190,15 +199,16 @@ class OnlineEstimator(Fitted[L]):
         truncated: Any,
         stream: Any,
         duration: Any,
+        weight: Any,
     ) -> None:
         with self._locked():
             now, after = self._as_state(state), self._as_state(next_state, "next_state")
             rewards, stream = as_reward(reward), as_stream(stream)
-            (duration,) = as_durations(duration, 1)
+            (duration,), (weight,) = as_durations(duration, 1), as_weights(weight, 1)
             ended, cut = as_flag(terminated, "terminated"), as_flag(truncated, "truncated")
             if self._model is not None and not self._search_is_due(1):
                 self._require_same_parameters()
-                self._model.update(now, rewards, after, ended, cut, stream, duration)
+                self._model.update(now, rewards, after, ended, cut, stream, duration, weight)
                 return
             if len(after) != len(now):
                 raise ValueError(f"next_state has {len(after)} columns; expected {len(now)}")
@@ -210,6 +220,7 @@ class OnlineEstimator(Fitted[L]):
                 truncated=cut,
                 stream=stream,
                 duration=duration,
+                weight=weight,
             )
             self.partial_fit(row)
 

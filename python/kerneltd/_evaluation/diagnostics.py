@@ -9,6 +9,7 @@ from .._base.arrays import Floats
 from .._base.native import native
 from .._data.logs import replaced, sample_of
 from .._data.transitions import Transitions
+from .._data.weights import as_observations
 from .._lstd.geometry import Geometry
 from .._lstd.problem import FOLDS, Problem
 from .._search.record import Attempts, Validation
@@ -101,15 +102,13 @@ def summarise(
 def _cross_validate(options: native.KernelOptions, sample: Transitions) -> tuple[float, float]:
     if len(sample) < 2 * FOLDS:
         return np.nan, np.nan
-    problem = Problem(sample, options.gamma)
+    problem = Problem(as_observations(sample)[0], options.gamma)
     trial = Trial(problem, Geometry.of(options).basis, options.trace_decay)
     if options.safeguard:
-        safeguard = problem.safeguard(options.trace_decay)
-        adjoint = trial.adjoint(safeguard, options.l2)
-        if safeguard.closure.reliance(trial.basis, adjoint).is_unsafe:
-            trial.close_ends(safeguard, adjoint, options.l2)
+        trial.guard(problem.safeguard(options.trace_decay), options.l2)
     targets = trial.targets(options.l2)
-    return Validation(sample.states, trial.held_out([options.l2])[0], targets).errors()
+    values = trial.held_out([options.l2])[0]
+    return Validation(problem.inputs, values, targets, problem.weights).errors()
 
 
 def _beyond(model: native.KernelLstd, sample: Transitions) -> float:
@@ -126,7 +125,7 @@ def _beyond(model: native.KernelLstd, sample: Transitions) -> float:
     task = replaced(sample, rewards=rewards, terminated=sample.terminated | leaves)
     matrix, rhs = np.hsplit(basis.sums(task, options.gamma, options.trace_decay), [-1])
     shares = basis.predict(basis.solve(matrix, basis.penalty(), options.l2, rhs), sample.states)
-    return float(np.clip(shares.mean(), 0, 1))
+    return float(np.clip(np.average(shares[:, 0], weights=sample.weight), 0, 1))
 
 
 def recent_sample(model: native.KernelLstd) -> Transitions:

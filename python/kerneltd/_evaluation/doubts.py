@@ -31,6 +31,8 @@ def warn(doubt: str | None) -> None:
 
 def deciding_rows(data: Transitions) -> str | None:
     for rewards in data.rewards.reshape(len(data), -1).T if len(data) >= LEAST_ROWS else ():
+        if data.weight is not None:
+            rewards = np.where(data.weight > 0, rewards, np.median(rewards))
         mean = rewards.mean()
         largest = max(rewards.max() - mean, mean - rewards.min())
         if FEW_ROWS * largest**2 <= DECIDING_SHARE * len(rewards) * rewards.var():

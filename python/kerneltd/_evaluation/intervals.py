@@ -10,6 +10,7 @@ from .._base.native import native
 from .._base.parameters import number
 from .._data.logs import sample_of
 from .._data.transitions import Transitions
+from .._data.weights import as_observations
 from .._lstd.returns import Trajectories, pieces
 
 
@@ -62,11 +63,12 @@ def require_starts(states: Floats) -> None:
 def state_value_interval(model: native.KernelLstd, states: Floats, confidence: float) -> Interval:
     require_starts(states)
     options, (sample, steps) = model.options(), sample_of(model)
-    now, after = model.predict(sample.states, 1), model.predict(sample.next_states, 1)
-    advantages = Trajectories(sample, options.gamma).advantages(now, after, options.trace_decay)
     weights = options.forgetting ** (model.steps - 1 - steps)
+    sample, rows = as_observations(sample)
+    now, after = model.predict(sample.states, 1), model.predict(sample.next_states, 1)
+    advantages = Trajectories(sample, options.gamma).pulls(now, after, options.trace_decay)
     # With the sensitivity as the only feature, a cluster's sum is its influence.
-    sensitivity = model.sensitivity(states).predict(sample.states, 1) * weights[:, None]
+    sensitivity = model.sensitivity(states).predict(sample.states, 1) * weights[rows, None]
     influences = cluster_sums(native.LinearBasis(1, False), sensitivity, advantages, sample)[:, 0].T
 
     # The sample stands for the whole stream, in which each step counts by its squared weight.
@@ -74,5 +76,5 @@ def state_value_interval(model: native.KernelLstd, states: Floats, confidence: f
     total = model.steps if fading == 1 else (1 - fading**model.steps) / (1 - fading)
     influences *= np.sqrt(total / ((weights**2).sum() + 1e-300))
     return interval(
-        model.predict(states, 1).mean(axis=0), influences, confidence, len(sample) == model.steps
+        model.predict(states, 1).mean(axis=0), influences, confidence, len(steps) == model.steps
     )

@@ -22,7 +22,7 @@ def score(values: Floats, data: Transitions, gamma: float) -> float:
         by_gamma[gamma] = completed_returns(data, gamma)
     returns, values = by_gamma[gamma], values.reshape(len(data), -1)
     if len(data) > 1 and (np.ptp(returns, axis=0) > 1e-9 * np.abs(returns).max(axis=0)).all():
-        return float(r2_score(returns, values))
+        return float(r2_score(returns, values, sample_weight=data.weight))
     # R² has no meaning for constant returns, so the error is set against their size.
     return float(1 - np.mean((values - returns) ** 2) / (np.mean(returns**2) or 1.0))
 

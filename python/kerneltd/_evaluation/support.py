@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from .._base.arrays import Floats
 from .._base.native import native
-from .._search.scaling import distinct_rows
+from .._data.distinct import distinct_rows
 
 KEPT_STATES = 4096
 #: An action is absent if none of this many neighbouring states (for each discrete action) has it.

@@ -41,9 +41,9 @@ class ActionSystem:
         safeguard = Safeguard(data, *action_inputs(data, policy), gamma, 0)
         self._statistics.set_policy(policy, self._threads)
         matrix = self._statistics.sums()[:, :-1]
-        adjoint = safeguard.adjoint(self.basis, matrix, self._penalty, self.l2)
-        if safeguard.closure.reliance(self.basis, adjoint).is_wild:
-            self._prior = safeguard.closure.prior(self.basis, adjoint, self.l2)
+        reliance, prior = safeguard.review(self.basis, matrix, self._penalty, self.l2)
+        if reliance.is_wild:
+            self._prior = prior()
         self.bounds.low = np.repeat(safeguard.bounds.low, self.basis.intercepts)
         self.bounds.high = np.repeat(safeguard.bounds.high, self.basis.intercepts)
         return self._prior is not None

@@ -5,6 +5,7 @@ import numpy as np
 from .._base.arrays import Floats, Integers
 from .._base.native import native
 from .._data.transitions import Transitions
+from .._data.weights import weights_of
 
 
 class Trajectories:
@@ -14,6 +15,7 @@ class Trajectories:
         self.data, self.gamma = data, gamma
         self.rewards = data.rewards.reshape(len(data), -1)
         self.discounts = native.discounts(data, gamma)
+        self.weights = weights_of(data)
         self.successors = data.successors()
         #: The chance that the evaluated policy acts as each row's successor did.
         self.agreement = np.ones(len(data))
@@ -30,6 +32,11 @@ class Trajectories:
     def advantages(self, values: Floats, next_values: Floats, trace_decay: float) -> Floats:
         """Each row's λ-return less its value."""
         return self.sum_ahead(self.td_errors(values, next_values), trace_decay)
+
+    def pulls(self, values: Floats, next_values: Floats, trace_decay: float) -> Floats:
+        """Each row's factor in `b - A w`: its advantage, in which each TD error has its weight."""
+        errors = self.weights[:, None] * self.td_errors(values, next_values)
+        return self.sum_ahead(errors, trace_decay)
 
 
 def pieces(data: Transitions, longest: int) -> Integers:

@@ -1,5 +1,8 @@
 """The core's safeguard, for systems that are summed and solved from Python."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from .._base.arrays import Floats
@@ -23,7 +26,11 @@ class Safeguard:
         self.closure = native.Closure(log, gamma, trace_decay, data.shape[1])
         self.bounds = self.closure.bounds
 
-    def adjoint(self, basis: native.Basis, matrix: Floats, penalty: Floats, l2: float) -> Floats:
-        """`(A + ridge)^-T` times the mean features, where `A` is `matrix`."""
+    def review(
+        self, basis: native.Basis, matrix: Floats, penalty: Floats, l2: float
+    ) -> tuple[native.Reliance, Callable[[], Floats]]:
+        """What the fit whose `A` is `matrix` relies on, and a function that gives its prior."""
         mean = self.closure.mean_features(basis)[:, None]
-        return basis.solve(np.asfortranarray(matrix.T), penalty, l2, mean)[:, 0]
+        adjoint = basis.solve(np.asfortranarray(matrix.T), penalty, l2, mean)[:, 0]
+        reliance = self.closure.reliance(basis, adjoint)
+        return reliance, partial(self.closure.prior, basis, adjoint, reliance, l2)

@@ -10,6 +10,7 @@ from .._base.native import native
 from .._base.progress import Progress
 from .._data.sampling import sample, sample_rows
 from .._data.transitions import Transitions
+from .._data.weights import as_observations, normalised, weights_of
 from .._lstd.action_problem import ActionProblem
 from .._lstd.geometry import Geometry
 from .._lstd.problem import FOLDS, Problem
@@ -19,7 +20,7 @@ from .placement import Placement, novel_states
 from .record import Settings, Validation
 from .scaling import Scaling, normalising_warp, reward_units
 from .steps import Search
-from .trial import Map, loss
+from .trial import Map
 
 
 def learner_options(
@@ -29,7 +30,7 @@ def learner_options(
     options = fixed.options(data)
     if fixed.is_complete:
         return options, None
-    found = _search(sample(data, fixed.forgetting), fixed, DEFAULT)
+    found = _weighted_search(sample(data, fixed.forgetting), fixed, DEFAULT)
     options.kernel, options.l2, options.trace_decay = (
         found.geometry.kernel,
         found.l2,
@@ -49,7 +50,7 @@ def action_settings(
         return untested_settings(data, fixed)
     rows = sample_rows(data)
     # Small off-policy models often look unsafe where the final one is not, so only that is guarded.
-    return _search(data[rows], replace(fixed, safeguard=False), options, policy[rows])
+    return _weighted_search(data[rows], replace(fixed, safeguard=False), options, policy[rows])
 
 
 def untested_settings(
@@ -66,8 +67,19 @@ def untested_settings(
     if fixed.centers is None:
         count = min(options.pilot_centers, fixed.max_centers)
         geometry = Placement(states, np.random.default_rng(0)).start(geometry, count)
-    l2 = options.untested_l2 if fixed.l2 is None else fixed.l2
+    l2 = options.untested_l2 * weights_of(data).mean() if fixed.l2 is None else fixed.l2
     return Settings(geometry, l2, fixed.trace_decay or 0.0, options.untested_spacing)
+
+
+def _weighted_search(
+    data: Transitions, fixed: FixedSettings, options: SearchOptions, policy: Floats | None = None
+) -> Settings:
+    """The search sees a mean weight of 1, so the weights' unit changes only that of `l2`."""
+    data, rows = as_observations(data)
+    data, unit = normalised(data)
+    own = replace(fixed, l2=None if fixed.l2 is None else fixed.l2 / unit)
+    found = _search(data, own, options, None if policy is None else policy[rows])
+    return replace(found, l2=found.l2 * unit if fixed.l2 is None else fixed.l2)
 
 
 def _search(
@@ -110,7 +122,7 @@ def _search(
                 nearer = _search(data, replace(fixed, gamma=gamma), options, policy)
                 return replace(nearer, validation=None)
             shared = np.mean([start.targets for start in starts], axis=0)
-            losses = [loss(start.trial.held_out([start.l2])[0], shared) for start in starts]
+            losses = [start.trial.loss(start.l2, shared) for start in starts]
             best = int(np.argmin(losses))
             scaling, found = scalings[best], searches[best].run(starts[best], progress)
     finally:
@@ -126,7 +138,10 @@ def _search(
         found,
         geometry=replace(found.geometry, bandwidth=bandwidth, centers=centers),
         validation=Validation(
-            scaling.restore(checked.states), checked.values * units, checked.targets * units
+            scaling.restore(checked.states),
+            checked.values * units,
+            checked.targets * units,
+            checked.weights,
         ),
     )
 

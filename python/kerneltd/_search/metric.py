@@ -8,6 +8,7 @@ from scipy.linalg import expm
 from .._base.arrays import Floats
 from .._base.native import native
 from .._lstd.geometry import Geometry
+from .._lstd.problem import Problem
 
 #: Adam's steps, the rows that each draws, and their length in the logarithm of the metric.
 STEPS, STEP_ROWS, STEP_LENGTH = 8, 3000, 0.6
@@ -15,7 +16,7 @@ STEPS, STEP_ROWS, STEP_LENGTH = 8, 3000, 0.6
 
 def learn_metric(
     geometry: Geometry,
-    states: Floats,
+    problem: Problem,
     targets: Floats,
     errors: Floats,
     l2: float,
@@ -26,7 +27,7 @@ def learn_metric(
 
     The metric keeps its overall size, as a narrower kernel would only fit the noise.
     """
-    bandwidth = np.asarray(geometry.bandwidth)
+    states, bandwidth = problem.data.states, np.asarray(geometry.bandwidth)
     if bandwidth.ndim < 2:
         bandwidth = np.eye(states.shape[1]) * bandwidth
     inverse = np.linalg.inv(bandwidth)
@@ -37,12 +38,13 @@ def learn_metric(
     chances = np.minimum(1, chances * STEP_ROWS / chances.sum())
     if len(states) <= STEP_ROWS:
         chances[:] = 1
+    weights = problem.weights / chances
     momentum, square = np.zeros_like(inverse), 0.0
     for step in range(STEPS):
         rows = np.flatnonzero(rng.random(len(states)) < chances)
         kernel = native.Kernel(geometry.family, bandwidth)
         loss, gradient = native.metric_gradient(
-            kernel, geometry.centers, states[rows], targets[rows], 1 / chances[rows], l2, threads
+            kernel, geometry.centers, states[rows], targets[rows], weights[rows], l2, threads
         )
         if not loss > 1e-16:
             break

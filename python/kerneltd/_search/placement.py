@@ -6,8 +6,8 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._base.native import native
+from .._data.distinct import distinct_rows
 from .._lstd.geometry import Geometry
-from .scaling import distinct_rows
 
 
 class Placement:

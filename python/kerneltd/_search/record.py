@@ -53,10 +53,12 @@ class Validation:
     states: Floats
     values: Floats
     targets: Floats
+    weights: Floats
 
     def errors(self) -> tuple[float, float]:
         """The RMSE of the values, and of the best constant."""
-        squares = np.mean((self.values - self.targets) ** 2), self.targets.var(axis=0).mean()
+        guesses = self.values, np.average(self.targets, 0, self.weights)
+        squares = [np.average((g - self.targets) ** 2, 0, self.weights).mean() for g in guesses]
         return float(np.sqrt(squares[0])), float(np.sqrt(squares[1]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._base.arrays import Floats
-from .trial import Trial, loss
+from .trial import Trial
 
 
 def validated_l2(
@@ -25,7 +25,8 @@ def validated_l2(
     while True:
         steps = {here: 1.0, here + stride: handicaps[0], here - stride: handicaps[1]}
         near = [i for i in steps if 0 <= i < len(l2s) and i not in left]
-        losses = [loss(values, targets) for values in trial.held_out([l2s[i] for i in near])]
+        trial.held_out([l2s[i] for i in near])  # in one pass over the rows
+        losses = [trial.loss(l2s[i], targets) for i in near]
         best = near[int(np.multiply(losses, [steps[i] for i in near]).argmin())]
         if best == here:
             return l2s[here], losses[0]

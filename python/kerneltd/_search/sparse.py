@@ -13,6 +13,7 @@ from .._base.native import native
 from .._data.logs import signal_count
 from .._data.sampling import sample_rows
 from .._data.transitions import Transitions
+from .._data.weights import normalised
 from .._lstd.problem import FOLDS, Problem, fold_pieces
 from .sparse_scoring import relative_losses
 
@@ -83,7 +84,7 @@ def _choose(data: Transitions, settings: SparseSettings) -> tuple[list[float], s
     if len(methods) > 1 and 2 * features > rows:
         methods = ["fixed_point"]  # the projection nears the identity, which biases "nested"
     labels, scored = fold_pieces(data), sample_rows(data)
-    problem = Problem(data[scored], settings.gamma, labels[scored])
+    problem = Problem(normalised(data[scored])[0], settings.gamma, labels[scored])
     training = _training_sums(data, settings, labels)
     paths = {method: [settings.path(sums, method) for sums in training] for method in methods}
     results = [_search_signal(paths, problem, settings, s) for s in range(signal_count(data))]

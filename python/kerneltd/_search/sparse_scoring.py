@@ -32,12 +32,12 @@ def relative_losses(problem: Problem, coefficients: Floats, signal: int, interce
         for index, fold in enumerate(problem.folds)
     )
     values, next_values = map(np.vstack, zip(*by_fold, strict=True))
-    losses = np.mean(problem.td_errors(values, next_values) ** 2, axis=0)
+    losses = np.average(problem.td_errors(values, next_values) ** 2, 0, problem.data.weight)
     leaders: list[int] = []
     while len(leaders) < ROUNDS and (leader := int(losses.argmin())) not in leaders:
         leaders.append(leader)
         targets = _targets(problem, coefficients[leader, :, 1:] != 0, intercept)
-        losses = np.mean((values - targets) ** 2, axis=0)
+        losses = np.average((values - targets) ** 2, 0, problem.data.weight)
     # The floor makes exact fits tie, whatever their rounding.
     losses += 1e-20 * np.mean(targets**2) + np.finfo(float).tiny
     return losses / losses.min()

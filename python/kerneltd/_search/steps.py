@@ -15,7 +15,7 @@ from .options import DEFAULT, SearchOptions
 from .placement import Placement
 from .record import Attempt, Settings, Validation
 from .ridge import validated_l2
-from .trial import Map, Trial, loss
+from .trial import Map, Trial
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ class Search:
         progress(3)
         best = self._grow_to_final(best)
         spacing = self._spacing(best.geometry)
-        validation = Validation(self._states, best.trial.held_out([best.l2])[0], best.targets)
+        validation = Validation(
+            self._states, best.trial.held_out([best.l2])[0], best.targets, self._problem.weights
+        )
         is_large = self._is_too_large(best.geometry)
         return Settings(
             best.geometry,
@@ -110,7 +112,7 @@ class Search:
             targets, errors = self._regression(best)
             l2, threads = options.metric_ridge * best.l2, self._fixed.n_jobs
             geometry = learn_metric(
-                best.geometry, self._states, targets, errors, l2, self._rng, threads
+                best.geometry, self._problem, targets, errors, l2, self._rng, threads
             )
             geometry = self._placement.start(geometry, count, errors)
             best, gain = self._challenge("metric", best, geometry, best.trial.trace_decay, stride=2)
@@ -217,7 +219,7 @@ class Search:
         gaps = problem.advantages(values, next_values, self._options.regression_trace_decay)
         targets = problem.state_values(best.geometry, weights, values) + gaps
         spread = targets.std(axis=0) + 1e-4
-        errors = ((gaps / spread) ** 2).sum(axis=1)
+        errors = problem.weights * ((gaps / spread) ** 2).sum(axis=1)
         return targets / spread, np.where(errors > 1e-12, errors, 0.0)
 
     def _trial(
@@ -226,13 +228,9 @@ class Search:
         """Once a trial that is checked has needed the safeguard, all later ones get it."""
         trial = Trial(self._problem, self._problem.basis(geometry), trace_decay, self._map)
         if self._fixed.safeguard and (check or self.is_unsafe):
-            safeguard = self._safeguard(trace_decay)
-            adjoint = trial.adjoint(safeguard, l2)
+            reliance = trial.guard(self._safeguard(trace_decay), l2, always=self.is_unsafe)
             if not self.is_unsafe:
-                reliance = safeguard.closure.reliance(trial.basis, adjoint)
                 self.is_unsafe, self.is_wild = reliance.is_unsafe, reliance.is_wild
-            if self.is_unsafe:
-                trial.close_ends(safeguard, adjoint, l2)
         return trial
 
     def _choose_l2(
@@ -258,7 +256,7 @@ class Search:
         targets = trial.targets(l2)
         shared = (best.targets + targets) / 2
         l2, own_loss = self._choose_l2(trial, shared, l2, stride)
-        gain = 1 - own_loss / loss(best.trial.held_out([best.l2])[0], shared)
+        gain = 1 - own_loss / best.trial.loss(best.l2, shared)
         kept = gain > 1e-6 - allowance
         challenger = self._note(step, Candidate(geometry, trial, l2, targets), gain, kept)
         return challenger if kept else best, gain

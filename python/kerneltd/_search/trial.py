@@ -27,13 +27,13 @@ class Trial:
         self._held_out: dict[float, Floats] = {}
         self._bounds = native.Extent(0)
 
-    def adjoint(self, safeguard: Safeguard, l2: float) -> Floats:
-        return safeguard.adjoint(self.basis, self._total[:, : self._size], self._penalty, l2)
-
-    def close_ends(self, safeguard: Safeguard, adjoint: Floats, l2: float) -> None:
-        """Adds the safeguard's prior. Call this before anything is solved."""
-        self._total = self._total + safeguard.closure.prior(self.basis, adjoint, l2)
-        self._bounds = safeguard.bounds
+    def guard(self, safeguard: Safeguard, l2: float, always: bool = False) -> native.Reliance:
+        """Adds the safeguard's prior if the fit is unsafe. Call this before anything is solved."""
+        matrix = self._total[:, : self._size]
+        reliance, prior = safeguard.review(self.basis, matrix, self._penalty, l2)
+        if always or reliance.is_unsafe:
+            self._total, self._bounds = self._total + prior(), safeguard.bounds
+        return reliance
 
     def weights(self, l2: float) -> Floats:
         """The solution on all folds."""
@@ -58,6 +58,9 @@ class Trial:
             by_l2 = map(self._bounds.clamp, np.hsplit(np.vstack(values), len(new)))
             self._held_out.update(zip(new, by_l2, strict=True))
         return [self._held_out[l2] for l2 in l2s]
+
+    def loss(self, l2: float, targets: Floats) -> float:
+        return loss(self.held_out([l2])[0], targets, self.problem.data.weight)
 
     def targets(self, l2: float, trace_decay: float = 1.0) -> Floats:
         """Each row's λ-return, completed by what its own fold implies.
@@ -89,7 +92,7 @@ class Trial:
         return self.basis.solve(sums[:, : self._size], self._penalty, l2, rhs)
 
 
-def loss(values: Floats, targets: Floats) -> float:
+def loss(values: Floats, targets: Floats, weights: Floats | None = None) -> float:
     """Squared error in units of each signal's spread, turning linear so that no outlier decides."""
     squares = (values - targets) ** 2 / (targets.var(axis=0) + 1e-18 * (1 + targets[0] ** 2))
-    return float(np.sqrt(1 + 2 * squares).mean() - 1) + 1e-12
+    return float(np.average(np.sqrt(1 + 2 * squares), 0, weights).mean() - 1) + 1e-12

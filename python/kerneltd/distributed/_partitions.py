@@ -10,6 +10,7 @@ from .._base.native import native
 from .._data.logs import aligned, replaced, signal_count
 from .._data.sampling import sample_rows
 from .._data.transitions import Transitions
+from .._data.weights import counted
 
 Summable = native.KernelLstd | native.LinearLstd
 
@@ -40,6 +41,9 @@ def survey(data: Any, index: int) -> Survey | None:
             f"partition {index} is a {type(data).__name__}, not Transitions; for data frames and "
             "Parquet files use kerneltd.distributed.from_frame"
         )
+    if data.weight is not None and not data.weight.any():
+        return None
+    data = counted(data)
     fields = data.states, data.rewards, data.terminated
     extremes = np.array(
         [np.hstack([end(field, axis=0) for field in fields]) for end in (np.min, np.max)]
@@ -49,6 +53,7 @@ def survey(data: Any, index: int) -> Survey | None:
 
 def draw(data: Transitions, rows: int) -> Transitions:
     """About `rows` transitions, in runs from all along the partition, and its rare ones."""
+    data = counted(data)
     return _detached(data, sample_rows(data, rows))
 
 

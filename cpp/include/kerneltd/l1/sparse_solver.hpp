@@ -32,10 +32,10 @@ class SparseSolver {
   /// The sums have changed by more than one transition.
   void invalidate() { current_ = false; }
 
-  /// The sums have just taken in one transition with these rewards. O(n^2).
-  void follow_step(const SparseStatistics& sums, const VectorView& rewards) {
+  /// The sums have just taken in one transition. O(n^2).
+  void follow_step(const SparseStatistics& sums) {
     if (!current_) return;
-    if (nested_) nested_->add(sums.features(), sums.difference(), rewards);
+    if (nested_) nested_->add(sums.features(), sums.difference(), sums.rewards());
     for (auto& solver : fixed_points_) solver.matrix_changed(sums.features(), sums.difference());
     for (auto& refit : refits_) refit.matrix_changed(sums.features(), sums.difference());
   }

@@ -7,14 +7,14 @@
 
 namespace kerneltd {
 
-/// LSTD's A and b in a CenteredBasis, and the covariance C = sum phi phi'.
+/// LSTD's A and b in a CenteredBasis, and the covariance C = sum weight phi phi'.
 ///
 /// With an intercept, the first state is the basis's origin. That keeps a large mean from swamping
 /// a feature's variance, and makes a constant feature exactly zero.
 class SparseStatistics {
  public:
   SparseStatistics(Index columns, Index signals, double gamma, bool intercept)
-      : basis_(columns, intercept), discounting_{gamma}, sums_(size(), signals) {
+      : basis_(columns, intercept), discounting_{gamma}, sums_(size(), signals), rewards_(signals) {
     require_between("gamma", gamma, 0, 1);
     covariance_.grow(size());
     step_.setZero(size(), 2);
@@ -27,9 +27,11 @@ class SparseStatistics {
   MatrixView a() const { return sums_.matrix().dense(); }
   MatrixView b() const { return sums_.vector(); }
 
-  /// phi(s) and phi(s) - discount phi(s') of the last single transition.
+  /// phi(s), phi(s) - discount phi(s') and r of the last single transition, each times the root of
+  /// its weight.
   VectorView features() const { return step_.col(0); }
   VectorView difference() const { return step_.col(1); }
+  VectorView rewards() const { return rewards_; }
 
   /// Statistics with no data that can be merged with these.
   SparseStatistics emptied() const {
@@ -44,17 +46,21 @@ class SparseStatistics {
     basis_.features_of_many(transition.state, step_.leftCols(1));
     basis_.features_of_many(transition.next_state, step_.rightCols(1));
     step_.col(1) = features() - discounting_.row(transition).discount * step_.col(1);
-    sums_.add(features(), difference(), transition.rewards);
+    step_ *= std::sqrt(transition.weight);
+    rewards_ = std::sqrt(transition.weight) * transition.rewards;
+    sums_.add(features(), difference(), rewards_);
     covariance_.add_outer(1, features(), features());
-    ++rows_;
+    rows_ += transition.weight;
   }
 
   /// If the poll throws, no row has been added.
   void add(const TransitionsView& data, const Execution& execution) {
     take_origin(data[0].state);
     const Matrix sums = Batch(data, discounting_.rows(data), basis_).sum_with_covariance(execution);
+    const double rows = data.weights ? std::accumulate(data.weights, data.weights + data.rows, 0.0)
+                                     : double(data.rows);
     add_sums(sums.rightCols(size()), sums.leftCols(size()), sums.middleCols(size(), signals()),
-             data.rows);
+             rows);
   }
 
   void merge(const SparseStatistics& other) {
@@ -74,7 +80,7 @@ class SparseStatistics {
   /// Each feature's standard deviation or, with no intercept, its root mean square. It is 1 where
   /// that would be 0.
   void get_scales(Vector& scales) const {
-    const double rows = double(std::max<std::int64_t>(rows_, 1));
+    const double rows = rows_ > 0 ? rows_ : 1;
     const MatrixView sums = covariance();
     for (Index j = basis_.intercepts(); j < size(); ++j) {
       const double square = sums(j, j) / rows;
@@ -94,7 +100,13 @@ class SparseStatistics {
   }
 
   void serialize(Archive& archive) {
-    archive.step(rows_);
+    if (archive.version() == 1) {
+      std::int64_t count = 0;
+      archive.step(count);
+      rows_ = double(count);
+    } else {
+      archive.number(rows_);
+    }
     archive.flag(has_origin_);
     archive.entries(basis_.origin);
     MatrixRef sums = covariance_.dense();
@@ -117,7 +129,7 @@ class SparseStatistics {
   }
 
   void add_sums(const MatrixView& covariance, const MatrixView& a, const MatrixView& b,
-                std::int64_t rows) {
+                double rows) {
     covariance_.dense() += covariance;
     sums_.add_sums(a, b, rows);
     rows_ += rows;
@@ -125,11 +137,14 @@ class SparseStatistics {
 
   CenteredBasis basis_;
   Discounting discounting_;
-  std::int64_t rows_ = 0;
+  double rows_ = 0;  // their total weight
   bool has_origin_ = false;
   mutable Statistics sums_;  // reading applies the updates that are held back
   mutable DeferredMatrix covariance_;
-  Matrix step_;  // scratch, not state
+
+  // Scratch, not state.
+  Matrix step_;
+  Vector rewards_;
 };
 
 }  // namespace kerneltd

@@ -101,7 +101,7 @@ class ActionStatistics {
       states << transition.state, transition.next_state;
       if (kept_) inner_.features_of_many(states, features);
       log.add(stored.col(0), transition.rewards, stored.col(1), transition.outcome, 0,
-              transition.duration);
+              transition.duration, transition.weight);
       if (log.size() % 256 == 0) execution.report();
     }
   }

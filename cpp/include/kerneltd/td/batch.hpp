@@ -53,7 +53,7 @@ class Batch {
     return std::move(sums);
   }
 
-  /// [A b C], where C = sum z z' is the covariance. The rows must have unit weights.
+  /// [A b C], where C = sum weight z z' is the covariance.
   Matrix sum_with_covariance(const Execution& execution) {
     covariance_ = size_;
     Matrix sums = sum(execution);
@@ -206,8 +206,9 @@ class Batch {
       if (std::abs(weight) < kLeastWeight) continue;
       if (misses < 4) misses = add_if_sparse(part, j, weight) ? 0 : misses + 1;
       if (misses == 0) continue;
-      if (dense != j) part.traces.col(dense) = part.traces.col(j);
-      if (dense != j || weight != 1) part.targets.col(dense) = weight * part.targets.col(j);
+      const double root = covariance_ > 0 ? std::sqrt(weight) : 1;
+      if (dense != j || root != 1) part.traces.col(dense) = root * part.traces.col(j);
+      if (dense != j || weight != 1) part.targets.col(dense) = weight / root * part.targets.col(j);
       ++dense;
     }
     const auto traces = part.traces.topLeftCorner(size, dense);

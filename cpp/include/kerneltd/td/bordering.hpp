@@ -50,7 +50,7 @@ class Bordering {
       const double next = dictionary.centers().between(sample.next_state, center);
       const double residual = scale * (now - explained().dot(features));
       const double residual_difference =
-          scale * (now - sample.discount * next - explained().dot(difference));
+          scale * (sample.weight * (now - sample.discount * next) - explained().dot(difference));
       const Index parent = window.find(sample.parent);
       const bool continues = parent >= 0 && parent < i;
       const double correction =
@@ -59,11 +59,11 @@ class Bordering {
       sample.terms.row(size_) << projection().dot(features) + residual,
           projection().dot(difference) + residual_difference, projection().dot(trace) + correction;
 
-      const double weight = std::pow(forgetting_, double(step - sample.step));
-      column += weight * residual_difference * trace;
-      row += weight * correction * difference;
-      corner += weight * correction * sample.terms(size_, 1);
-      rhs += weight * correction * sample.rewards;
+      const double fading = std::pow(forgetting_, double(step - sample.step));
+      column += fading * residual_difference * trace;
+      row += fading * correction * difference;
+      corner += fading * correction * sample.terms(size_, 1);
+      rhs += fading * correction * sample.rewards;
     }
 
     traces.append();

@@ -45,12 +45,14 @@ class Closure {
     const TransitionsView data = sample.transitions;
     const std::vector<Index> order = by_stream(data);
     log_.reserve(data.rows);
-    double kept = 0, decay = 0, terminations = 0;
+    double sampled = 0, decay = 0, terminations = 0;
     Vector inside;
     for (Index i = 0; i < data.rows; ++i) {
       const Transition row = data[order[i]];
-      rows_.push_back(discounting.row(row, history.steps - 1 - sample.steps[order[i]]));
-      kept += rows_.back().weight;
+      const std::int64_t age = history.steps - 1 - sample.steps[order[i]];
+      rows_.push_back(discounting.row(row, age));
+      sampled += discounting.fading(age);
+      kept_ += rows_.back().weight;
       decay += rows_.back().weight * (1 - rows_.back().discount);
       terminations += rows_.back().weight * (row.outcome == Outcome::Terminated);
       const bool last = i + 1 == data.rows || data[order[i + 1]].stream != row.stream;
@@ -61,17 +63,16 @@ class Closure {
       range_.clamp(inside);
       log_.add(row.state, row.rewards, inside, row.outcome);
     }
-    gamma_ = std::max(0.0, kept - decay) / std::max(kept - terminations, 1e-300);
-    const double total = discounting.total_weight(history.steps);
-    scale_ = total / std::max(kept, 1e-300);
+    gamma_ = std::max(0.0, kept_ - decay) / std::max(kept_ - terminations, 1e-300);
+    scale_ = discounting.total_weight(history.steps) / std::max(sampled, 1e-300);
     // Where most rows are ends, anchors must stay weak beside the discount, or they would rule.
     const double per_end = scale_ / (ends_.weights.sum() + 1e-300);
     least_anchor_ = kAnchorShare * decay * per_end;
     mortal_anchor_ =
         terminations > decay / 2 && data.rows > 1 ? kTerminationShare * terminations * per_end : 0;
-    usual_life_ = kept / decay;
+    usual_life_ = kept_ / decay;
     // An end counts for as many rows as its trace holds.
-    ending_ = std::min(1.0, ends_.weights.sum() / total);
+    ending_ = std::min(1.0, ends_.weights.sum() / (scale_ * kept_ + 1e-300));
     ends_.weights /= 1 - std::min(gamma_, 1.0) * discounting.trace_decay * (1 - ending_) + 1e-12;
   }
 
@@ -103,16 +104,14 @@ class Closure {
 
   /// [G g] in `summed`, to add to [A b]. `basis` spans the same functions, and has the weights
   /// `adjoint` and the ridge `l2`.
-  Matrix prior(const Basis& basis, const Basis& summed, const Vector& adjoint, double l2,
-               const Execution& execution) const {
+  Matrix prior(const Basis& basis, const Basis& summed, const Vector& adjoint,
+               const Reliance& reliance, double l2, const Execution& execution) const {
     const TransitionsView log = log_;
     Matrix inside = ends_.states;
     range_.clamp(inside);
     const Matrix tails = tail_values(basis, inside, l2, execution);
     const Vector visits = values(basis, adjoint, ends_.states, execution).row(0).cwiseAbs();
     const double typical = values(basis, adjoint, states(), execution).cwiseAbs().mean();
-
-    const bool wild = reliance(basis, adjoint, execution).is_wild();
 
     Transitions priors(log.columns, log.signals);
     std::vector<Row> rows, stronger;
@@ -123,7 +122,7 @@ class Closure {
       // Where the log has its share of rows, as all over a shuffled one, they hold the value.
       const double excess =
           std::max<double>(outside, 2 * (visits[e] / (kUsualVisits * typical + 1e-300) - 1));
-      const double anchor = least_anchor_ * (wild ? excess : std::min(1.0, excess));
+      const double anchor = least_anchor_ * (reliance.is_wild() ? excess : std::min(1.0, excess));
       priors.add(end, tails.col(e), end, Outcome::Terminated);
       rows.push_back({0, 0, ends_.weights[e] * std::min(kAnchor, anchor)});
       stronger.push_back(rows.back());
@@ -179,7 +178,7 @@ class Closure {
     const Vector mean = mean_features(basis, execution);
     const Vector weights = solve_system(sums.leftCols(basis.size()) + ridge, ridge.diagonal(),
                                         basis.intercepts(), mean, execution);
-    return scale_ * double(log_.size()) * mean.dot(weights);
+    return scale_ * kept_ * mean.dot(weights);
   }
 
   /// signals x ends
@@ -225,6 +224,7 @@ class Closure {
   Transitions log_;  // the sample by stream, with next states moved into the range
   std::vector<Row> rows_;
   std::vector<bool> continued_, exits_;  // by the following row; the range
+  double kept_ = 0;                      // the sample's total weight
   double scale_;                         // the rows that one of the sample stands for
 };
 

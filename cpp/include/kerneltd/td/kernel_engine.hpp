@@ -217,7 +217,8 @@ class KernelEngine {
     auto sample = window_.push();
     sample.state = transition.state;
     sample.next_state = transition.next_state;
-    sample.rewards = transition.rewards;
+    sample.rewards = td.rewards();
+    sample.weight = row.weight;
     sample.discount = row.discount;
     sample.trace_factor = row.trace_factor;
     sample.step = step;
@@ -229,19 +230,21 @@ class KernelEngine {
 
   /// Whitening each row adds half to the cost, and whitening only the sums magnifies their rounding
   /// error, which grows with the rows, by as much as the largest entry of K^-1.
-  bool may_whiten_sums(Index rows) const {
+  bool may_whiten_sums(const TransitionsView& data) const {
+    const Index rows = data.rows;
     if (dictionary_.size() == 0 || rows < 4 * dictionary_.size()) return false;
     const double trace_length = 1 / std::max(1 - td.traces.usual_factor(), 1 / double(rows));
     // The errors of successive batches add in quadrature.
     const double sums = std::sqrt(double(td.history.steps + rows) * double(rows)) * trace_length;
-    const double rounding = std::numeric_limits<double>::epsilon() * sums;
+    const double weight = data.weights ? *std::max_element(data.weights, data.weights + rows) : 1;
+    const double rounding = std::numeric_limits<double>::epsilon() * weight * sums;
     const double magnification = gram().precisions().maxCoeff();
     const bool singular = magnification > 0.1 / GramFactor::kJitter;
     return !singular && rounding * magnification < kMostRounding * td.options.l2;
   }
 
   void observe_batch(const TransitionsView& data, const Execution& execution) {
-    if (!whitened_ || !may_whiten_sums(data.rows)) {
+    if (!whitened_ || !may_whiten_sums(data)) {
       return with_own_basis(
           [&](const Basis& own) { td.add_sums(td.sum(data, own, td.traces, execution), data); });
     }

@@ -45,7 +45,7 @@ class OpenEnds {
       if (goes_on) {
         const double* end = transition.next_state.data();
         const bool continued = std::equal(end, end + data.columns, data[t + 1].state.data());
-        if (!continued) bury(end, first_step + t);
+        if (!continued) bury(end, transition.weight, first_step + t);
       } else {
         suspend(transition, first_step + t);
         if (t + 1 < data.rows) resume(data[t + 1], first_step + t + 1);
@@ -60,7 +60,7 @@ class OpenEnds {
     dead_.merge(other.dead_, first_step);
     dead_weight_ += other.dead_weight_;
     for (const auto& stream : other.live_.streams()) {
-      bury(other.live_.next_state(stream).data(), first_step + stream.last_step);
+      bury(other.live_.next_state(stream).data(), stream.factor, first_step + stream.last_step);
     }
   }
 
@@ -73,14 +73,15 @@ class OpenEnds {
     Sample sample{Matrix(rows.columns, count), Vector(count)};
     for (Index i = 0; i < rows.rows; ++i) {
       sample.states.col(i) = rows[i].state;
-      sample.weights[i] = discounting_.fading(now - dead.steps[i]);
+      sample.weights[i] = rows[i].weight * discounting_.fading(now - dead.steps[i]);
     }
     auto kept = sample.weights.head(rows.rows);
     kept *= dead_weight_ * discounting_.fading(now - latest_) / std::max(kept.sum(), 1e-300);
     for (Index i = rows.rows; i < count; ++i) {
       const Traces::Stream& stream = live[(i - rows.rows) * stride];
       sample.states.col(i) = live_.next_state(stream);
-      sample.weights[i] = double(stride) * discounting_.fading(now - stream.last_step);
+      sample.weights[i] =
+          double(stride) * stream.factor * discounting_.fading(now - stream.last_step);
     }
     return sample;
   }
@@ -114,28 +115,31 @@ class OpenEnds {
   void resume(const Transition& transition, std::int64_t step) {
     const Traces::Stream* stream = live_.open(transition.stream);
     if (stream && live_.next_state(*stream) != transition.state) {
-      bury(live_.next_state(*stream).data(), step - 1);
+      bury(live_.next_state(*stream).data(), stream->factor, step - 1);
     }
   }
 
   /// Leaves a stream at `transition`.
   void suspend(const Transition& transition, std::int64_t step) {
-    if (transition.outcome == Outcome::Truncated) bury(transition.next_state.data(), step);
+    if (transition.outcome == Outcome::Truncated) {
+      bury(transition.next_state.data(), transition.weight, step);
+    }
     const double stays_live = transition.outcome == Outcome::Continued;
-    live_.keep(transition, {1, stays_live, 1}, step, Eigen::Map<const Vector>(nullptr, 0));
+    live_.keep(transition, {1, stays_live * transition.weight, 1}, step,
+               Eigen::Map<const Vector>(nullptr, 0));
   }
 
-  void bury(const double* end, std::int64_t step) {
+  void bury(const double* end, double weight, std::int64_t step) {
     const Eigen::Map<const Vector> state(end, states.low.size()), none(nullptr, 0);
-    dead_.offer(Transition{state, none, state, Outcome::Truncated, 0}, step);
-    dead_weight_ = dead_weight_ * discounting_.fading(step - latest_) + 1;
+    dead_.offer(Transition{state, none, state, Outcome::Truncated, 0, 1, weight}, step);
+    dead_weight_ = dead_weight_ * discounting_.fading(step - latest_) + weight;
     latest_ = step;
   }
 
   Discounting discounting_;
-  Traces live_;  // of no features: only their next states matter
+  Traces live_;  // of no features: they hold next states, and each one's weight as its factor
   Reservoir dead_;
-  double dead_weight_ = 0;  // their number, faded to the step `latest_`
+  double dead_weight_ = 0;  // their total, faded to the step `latest_`
   std::int64_t latest_ = 0;
 };
 

@@ -35,7 +35,8 @@ struct Discounting {
   /// `age` counts the steps that have passed since the transition.
   Row row(const Transition& transition, std::int64_t age = 0) const {
     const bool continued = transition.outcome == Outcome::Continued;
-    return {discount(transition), continued ? discount(transition) * trace_decay : 0, fading(age)};
+    return {discount(transition), continued ? discount(transition) * trace_decay : 0,
+            transition.weight * fading(age)};
   }
 
   /// The rows of a log, as seen from its end.

@@ -34,7 +34,7 @@ class Safeguard {
     if (hold_ == Hold::On && transition.state != end_) commit_hold(engine);
     ends_.observe(transition, engine.td.history.steps);
     engine.learn(transition, [&](const Row& row) {
-      discount_ = row.discount;
+      discount_ = row.weight * row.discount;
       if (discount_ == 0 || !(hold_ == Hold::On || system.solved())) return;
       const MatrixView before = hold_ == Hold::On ? held(engine) : system.weights();
       for (Index s = 0; s < targets_.size(); ++s) {
@@ -181,9 +181,10 @@ class Safeguard {
       const Closure closure(td.history, ends_, td.options.discounting());
       const Vector mean = engine.whitened(closure.mean_features(engine.basis(), execution));
       const Vector adjoint = engine.unwhitened(textbook.solve_transposed(mean));
-      if (closure.reliance(engine.basis(), adjoint, execution).is_unsafe()) {
+      const Reliance reliance = closure.reliance(engine.basis(), adjoint, execution);
+      if (reliance.is_unsafe()) {
         engine.with_own_basis([&](const Basis& own) {
-          prior = closure.prior(engine.basis(), own, adjoint, td.options.l2, execution);
+          prior = closure.prior(engine.basis(), own, adjoint, reliance, td.options.l2, execution);
         });
       }
     }
@@ -216,7 +217,8 @@ class Safeguard {
   // The live end of the latest step.
   Hold hold_ = Hold::Off;
   Vector end_, targets_;
-  double discount_ = 0, feedback_ = 0;
+  double discount_ = 0;  // times the row's weight
+  double feedback_ = 0;
   Matrix held_;  // discount z, phi(e), and then the weights while it is held
 };
 

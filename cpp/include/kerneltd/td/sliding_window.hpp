@@ -15,9 +15,9 @@ class SlidingWindow {
   /// One transition and its terms in the statistics, as views into the window.
   struct Sample {
     VectorRef state, next_state, rewards;
-    double &discount, &trace_factor;
+    double &discount, &trace_factor, &weight;
     std::int64_t &step, &parent;  ///< parent: the step whose trace this one continues, or -1
-    /// k(s), dk and z in its columns.
+    /// k(s), dk and z in its columns. dk and the rewards are multiplied by the weight.
     Eigen::Map<Matrix, 0, Eigen::OuterStride<>> terms;
   };
 
@@ -34,7 +34,7 @@ class SlidingWindow {
 
   void reserve(Index features, Index samples) {
     samples = std::clamp(samples, steps_.cols(), length_);
-    enlarge(transitions_, 2 * columns_ + signals_ + 2, samples);
+    enlarge(transitions_, 2 * columns_ + signals_ + 3, samples);
     enlarge(steps_, 2, samples);
     enlarge(terms_, std::max<Index>(1, features), 3 * samples);
   }
@@ -42,11 +42,12 @@ class SlidingWindow {
   Sample operator[](Index i) {
     const Index slot = (oldest_ + i) % length_;
     auto fields = transitions_.col(slot);
-    return {fields.segment(2, columns_),
-            fields.segment(2 + columns_, columns_),
+    return {fields.segment(3, columns_),
+            fields.segment(3 + columns_, columns_),
             fields.tail(signals_),
             fields[0],
             fields[1],
+            fields[2],
             steps_(0, slot),
             steps_(1, slot),
             {&terms_(0, 3 * slot), features_, 3, Eigen::OuterStride<>(terms_.rows())}};
@@ -74,7 +75,7 @@ class SlidingWindow {
   void remove_feature(Index feature) { erase_row(terms_, feature, features_--); }
   void rotate(const Rotations& rotations) { rotations.apply_to_rows(terms_); }
 
-  /// In format 1, every sample had the same trace factor.
+  /// In format 1, every sample had the same trace factor and weight.
   void serialize(Archive& archive, double old_trace_factor) {
     Index count = size_;
     archive.size(count, length_);
@@ -84,8 +85,13 @@ class SlidingWindow {
       archive.step(sample.step);
       archive.step(sample.parent);
       archive.number(sample.discount);
-      if (archive.version() == 1) sample.trace_factor = old_trace_factor;
-      if (archive.version() > 1) archive.number(sample.trace_factor);
+      if (archive.version() == 1) {
+        sample.trace_factor = old_trace_factor;
+        sample.weight = 1;
+      } else {
+        archive.number(sample.trace_factor);
+        archive.number(sample.weight);
+      }
       for (VectorRef* field : {&sample.state, &sample.next_state, &sample.rewards}) {
         archive.entries(*field);
       }

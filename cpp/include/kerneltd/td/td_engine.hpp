@@ -19,7 +19,8 @@ class TdEngine {
       : options(settings),
         history{{options.sample_rows, options.columns, options.signals, options.forgetting}},
         traces(size, options.columns, options.gamma * options.trace_decay),
-        system_(new_system(size, as_published)) {
+        system_(new_system(size, as_published)),
+        rewards_(options.signals) {
     enlarge(step_, size, 4);
   }
 
@@ -47,7 +48,9 @@ class TdEngine {
   VectorRef features_now() { return step_.col(0).head(size()); }
   VectorRef features_next() { return step_.col(1).head(size()); }
   VectorRef trace() { return step_.col(2).head(size()); }
+  /// The difference and the rewards carry the row's weight.
   VectorRef difference() { return step_.col(3).head(size()); }
+  VectorView rewards() const { return rewards_; }
 
   void reserve(Index capacity, Index streams) {
     with_system([&](auto& system) { system.reserve(capacity); });
@@ -63,10 +66,11 @@ class TdEngine {
 
   /// Learns from a transition whose features are in place. Returns the step it continues, or -1.
   std::int64_t add(const Transition& transition, const Row& row) {
-    difference() = features_now() - row.discount * features_next();
+    difference() = row.weight * (features_now() - row.discount * features_next());
+    rewards_ = row.weight * transition.rewards;
     const std::int64_t parent =
         traces.advance(transition, row, history.steps, features_now(), trace());
-    with_system([&](auto& system) { system.add(trace(), difference(), transition.rewards); });
+    with_system([&](auto& system) { system.add(trace(), difference(), rewards_); });
     history.record(transition);
     return parent;
   }
@@ -111,7 +115,10 @@ class TdEngine {
   }
 
   System system_;
-  Matrix step_;  // scratch, not state
+
+  // Scratch, not state.
+  Matrix step_;
+  Vector rewards_;
 };
 
 }  // namespace kerneltd
