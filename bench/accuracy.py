@@ -28,6 +28,15 @@ def fit(data):
     return ktd.KernelLSTD(float(data["gamma"])).fit(as_transitions(data))
 
 
+def peer_errors(name, seed):
+    """They take minutes and do not change, so they are kept between runs."""
+    data = extra_tasks.make(name, seed)
+    return extra_tasks.cached(
+        f"peers-{name}-{seed}",
+        lambda: [baselines.error(data, peer(data)) for peer in baselines.PEERS],
+    )
+
+
 def errors():
     for title, names in (("Classic control", CLASSIC), ("Other tasks", ADDED)):
         table(title, "Task", "kerneltd", "Neural", "Ratio", "kerneltd, s", "Neural, s")

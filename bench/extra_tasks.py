@@ -1,6 +1,6 @@
 """Policy-evaluation tasks unlike the classic-control ones, in the format of `tasks.make`.
 
-`NAME@ROWS` is a shorter log of NAME, and `NAME+shuffled` has its rows in random order.
+`NAME@ROWS` is a shorter or longer log of NAME, and `NAME+shuffled` has its rows in random order.
 """
 
 import pickle
@@ -13,6 +13,7 @@ import kerneltd as ktd
 import tasks
 
 CLASSIC = [*tasks.TASKS, "mountaincar+noise"]
+ROBOTS = ["hopper", "cheetah"]
 ADDED = [
     "rooms",
     "exit",
@@ -120,8 +121,21 @@ def cached(name, build):
     return pickle.loads(path.read_bytes())
 
 
+def own_log(name, seed, rows):
+    """A log that is no part of another, with the usual test states."""
+    rng = np.random.default_rng([seed, rows])
+    if name not in ROBOTS:
+        return make(name, seed) | tasks.log_transitions(tasks.TASKS[name], rows, rng)
+    import robots  # needs MuJoCo
+
+    return robots.Robot(name, rng).log(rows) | cached(f"{name}-truth", lambda: robots.truth(name))
+
+
 def make(name, seed):
-    """Any task of `CLASSIC` or `ADDED`."""
+    """Any task of `CLASSIC`, `ROBOTS` or `ADDED`."""
+    base, _, count = name.partition("@")
+    if base in ROBOTS or int(count or 0) > 20_000:
+        return cached(f"{name}-{seed}", lambda: own_log(base, seed, int(count or 20_000)))
     if "@" in name or name.endswith("+shuffled"):
         base, _, count = name.removesuffix("+shuffled").partition("@")
         data = make(base, seed)

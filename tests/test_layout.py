@@ -4,7 +4,17 @@ import re
 from pathlib import Path
 
 CORE = Path(__file__).parents[1] / "cpp/include/kerneltd"
-LAYERS = ["base", "io", "linalg", "kernel.hpp", "transitions.hpp", "features", "td", "l1"]
+LAYERS = [
+    "base",
+    "io",
+    "linalg",
+    "encoding.hpp",
+    "kernel.hpp",
+    "transitions.hpp",
+    "features",
+    "td",
+    "l1",
+]
 
 
 def layer(header):

@@ -36,15 +36,37 @@ static RowMatrix features_of(const Centers& centers, const Array<double>& states
   return features;
 }
 
+/// An Encoding as Python holds it: for each rule, (column, categorical, fill, levels, codes).
+using Rules = std::vector<std::tuple<Index, bool, double, Vector, Matrix>>;
+
+static Rules rules_of(const Kernel& kernel) {
+  Rules rules;
+  for (const auto& [column, categorical, fill, levels, codes] : kernel.encoding().rules()) {
+    rules.emplace_back(column, categorical, fill, levels, codes);
+  }
+  return rules;
+}
+
+static Encoding encoding_of(const py::object& bandwidth) {
+  std::vector<Encoding::Rule> rules;
+  for (const auto& [column, categorical, fill, levels, codes] :
+       py::getattr(bandwidth, "encoding", py::tuple()).cast<Rules>()) {
+    rules.push_back({column, categorical, fill, levels, codes});
+  }
+  return Encoding(std::move(rules));
+}
+
 static void bind_kernel(py::module_& module) {
   bind_class<Kernel>(module, "Kernel", R"(A radial kernel of the distance `d = |B^-1 (x - y)|`.
 
 `family` is `"gaussian"`, `exp(-d^2 / 2)`, or `"matern32"` or `"matern52"`. `bandwidth` is a number,
-one number for each column, or the matrix `B`. A fitted `bandwidth_` brings its warp along.)")
+one number for each column, or the matrix `B`. A fitted `bandwidth_` brings its warp and
+encoding along.)")
       .def(py::init([](const std::string& family, const py::object& bandwidth) {
              const py::object warp = py::getattr(bandwidth, "warp", py::none());
              return Kernel(family_named(family), as_matrix("bandwidth", bandwidth),
-                           warp.is_none() ? Matrix() : as_matrix("warp", warp));
+                           warp.is_none() ? Matrix() : as_matrix("warp", warp),
+                           encoding_of(bandwidth));
            }),
            "family"_a = "gaussian", "bandwidth"_a = 1.0)
       .def_property_readonly(
@@ -62,6 +84,9 @@ one number for each column, or the matrix `B`. A fitted `bandwidth_` brings its 
       .def_property_readonly(
           "warp", [](const Kernel& self) { return RowMatrix(self.warp()); },
           "The centre and scale of each column's warp, `(d, 2)`, or `(0, 2)` for none.")
+      .def_property_readonly("encoding", rules_of,
+                             "For each column of categories or with empty cells, `(column, "
+                             "categorical, fill, levels, codes)`.")
       .def(
           "scale",
           [](const Kernel& self, const Array<double>& states) {
@@ -324,6 +349,8 @@ static void bind_l1_steps(py::module_& module) {
 
 void bind_blocks(py::module_& module) {
   bind_kernel(module);
+  module.attr("EMPTY") = kEmpty;
+  module.def("label", label, "text"_a, "The number that stands for a category's text in a state.");
   bind_dictionary(module);
   bind_window(module);
   bind_statistics(module);

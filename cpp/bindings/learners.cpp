@@ -28,7 +28,8 @@ static void bind_learner_options(py::module_& module) {
       .def_readwrite("coefficients", &Predictor::Options::coefficients)
       .def_readwrite("actions", &Predictor::Options::actions)
       .def_readwrite("excluded", &Predictor::Options::excluded)
-      .def_readwrite("bounds", &Predictor::Options::bounds);
+      .def_readwrite("bounds", &Predictor::Options::bounds)
+      .def_readwrite("horizon", &Predictor::Options::horizon);
   bind_options<TdOptions>(module, "TdOptions")
       .def_readwrite("columns", &TdOptions::columns)
       .def_readwrite("signals", &TdOptions::signals)
@@ -47,7 +48,9 @@ static void bind_learner_options(py::module_& module) {
       .def_readwrite("max_centers", &KernelOptions::max_centers)
       .def_readwrite("ridge", &KernelOptions::ridge)
       .def_readwrite("window", &KernelOptions::window)
-      .def_readwrite("safeguard", &KernelOptions::safeguard);
+      .def_readwrite("safeguard", &KernelOptions::safeguard)
+      .def_readwrite("horizon", &KernelOptions::horizon)
+      .def_property_readonly("endless_gamma", &KernelOptions::endless_gamma);
   bind_options<OskrlstdOptions>(module, "OskrlstdOptions")
       .def_readwrite("columns", &OskrlstdOptions::columns)
       .def_readwrite("signals", &OskrlstdOptions::signals)
@@ -81,6 +84,8 @@ void bind_learners(py::module_& module) {
   bind_model<Predictor, Model>(module)
       .def(py::init<const Predictor::Options&>())
       .def("options", &Predictor::options)
+      .def("kernel", [](const Predictor& self) { return self.options().kernel; })
+      .def("at_horizon", &Predictor::at_horizon)
       .def("act", [](const Predictor& self, const RowMatrixView& states, Index threads) {
         return run_batch(threads, [&](auto& how) { return self.act_many(states, how); });
       });
@@ -95,13 +100,14 @@ void bind_learners(py::module_& module) {
         return run_batch(1, [&](auto& how) { return KernelLstd(options, how); });
       }))
       .def("options", &KernelLstd::options)
+      .def("kernel", [](const KernelLstd& self) { return self.options().kernel; })
       .def("predictor", &KernelLstd::predictor)
       .def("condition", &KernelLstd::condition, py::call_guard<py::gil_scoped_release>())
       .def("safeguarded", &KernelLstd::safeguarded, py::call_guard<py::gil_scoped_release>())
       .def("range", &KernelLstd::range)
       .def("merge", &KernelLstd::merge)
-      .def("sensitivity", [](const KernelLstd& self, const RowMatrixView& states) {
-        return run_batch(1, [&](auto& how) { return self.sensitivity(states, how); });
+      .def("response", [](const KernelLstd& self, const MatrixView& sums) {
+        return run_batch(1, [&](auto& how) { return self.response(sums, how); });
       });
 
   bind_paper_learner<OskrlstdL2>(module);

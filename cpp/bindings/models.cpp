@@ -63,6 +63,7 @@ void bind_models(py::module_& module) {
       .def("reserve", &Learner::reserve, py::call_guard<py::gil_scoped_release>())
       .def("sample", sample_fields)
       .def_property_readonly("steps", &Learner::steps)
+      .def_property_readonly("unsampled_steps", &Learner::unsampled_steps)
       .def_property("next_search", &Learner::next_search, &Learner::schedule_search);
 
   module.def("from_bytes", model_from_bytes);

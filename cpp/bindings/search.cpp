@@ -176,10 +176,10 @@ void bind_search(py::module_& module) {
           return spread_centers(centers_of(kernel, candidates), priorities, taken, count, how);
         });
       });
-  module.def("nearest_distances",
+  module.def("nearest_centers",
              [](const Kernel& kernel, const Matrix& points, const RowMatrixView& states) {
                return run_batch(1, [&](auto& how) {
-                 return nearest_distances(centers_of(kernel, points), states, how);
+                 return nearest_centers(centers_of(kernel, points), states, how);
                });
              });
   module.def("metric_gradient", [](const Kernel& kernel, const Matrix& points,

@@ -2,10 +2,13 @@
 
 `ISA` is the instruction set in use: `"v4"` (AVX-512), `"v3"` (AVX2) or `"baseline"`. The
 environment variable `KERNELTD_ISA` overrides the choice.
+
+In an array of states, `EMPTY` (-1e50) stands for an empty cell and `label(text)` for a category.
 """
 
 from ._base.native import ISA, available_isas, native
 
+EMPTY, label = native.EMPTY, native.label
 CoordinateDescent = native.CoordinateDescent
 Dictionary = native.Dictionary
 Kernel = native.Kernel
@@ -17,6 +20,7 @@ Statistics = native.Statistics
 Subiteration = native.Subiteration
 
 __all__ = [
+    "EMPTY",
     "ISA",
     "CoordinateDescent",
     "Dictionary",
@@ -28,4 +32,5 @@ __all__ = [
     "Statistics",
     "Subiteration",
     "available_isas",
+    "label",
 ]

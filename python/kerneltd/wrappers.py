@@ -95,7 +95,9 @@ class VectorUpdateModel(gymnasium.vector.VectorWrapper):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         """Step the sub-environments and update the model with each true transition."""
         observations, rewards, terminated, truncated, info = self.env.step(actions)
-        step = self._tracker.record_step(observations, np.logical_or(terminated, truncated), info)
+        step = self._tracker.record_step(
+            observations, rewards, np.logical_or(terminated, truncated), info
+        )
         for index in np.flatnonzero(step.is_real).tolist():
             self.model.update(
                 step.states[index],

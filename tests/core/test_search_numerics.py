@@ -66,7 +66,7 @@ def test_spreading_takes_the_farthest_weighted_point_each_time():
 
 
 def test_nearest_distances_are_in_bandwidths():
-    distances = native.nearest_distances(native.Kernel("gaussian", 2.0), CENTERS, STATES)
+    distances = native.nearest_centers(native.Kernel("gaussian", 2.0), CENTERS, STATES)[1]
     assert_allclose(distances, cdist(STATES, CENTERS).min(axis=1) / 2)
 
 

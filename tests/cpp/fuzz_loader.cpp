@@ -48,7 +48,8 @@ void use(Loaded& model) {
 }
 
 void add_seed(const std::string& name, const Model& model) {
-  model.save(std::filesystem::path("corpus") / name);
+  model.save(std::filesystem::path("corpus") / name, /*keep_data=*/true);
+  model.save(std::filesystem::path("corpus") / (name + "_without_data"));
 }
 
 }  // namespace
@@ -66,6 +67,15 @@ extern "C" int LLVMFuzzerInitialize(int*, char***) {
     learner.partial_fit(log.slice(12, 44));
     add_seed(name + "_batch", learner);
   });
+  auto options = kernel_options(5);
+  options.horizon = 3;
+  KernelLstd finite(options);
+  const Transitions timed = drifting_walks(44, 2, 1);
+  TransitionsView log = timed;
+  log.durations = nullptr;
+  finite.partial_fit(log);
+  add_seed("horizon", finite);
+  add_seed("horizon_predictor", finite.predictor());
   add_seed("predictor",
            Predictor({Kernel(), Matrix::Identity(2, 2), Matrix::Ones(3, 2), {4, 7}, {7}}));
   for (const auto& file : std::filesystem::directory_iterator(KERNELTD_FIXTURES "/v1")) {

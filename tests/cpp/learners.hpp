@@ -20,7 +20,7 @@ inline Transitions drifting_walks(Index rows, Index columns, Index signals, Inde
     for (Index c = 0; c < columns; ++c) next[c] = 0.7 * state[c] + 0.5 * noise() + 1e-3 * row;
     for (Index s = 0; s < signals; ++s) rewards[s] = std::sin(state[0] + double(s));
     log.add(state, rewards, next, outcome_of(row % 23 == 22, row % 31 == 30), stream,
-            row % 5 ? 1 : 0.5 + double(row % 3));
+            row % 5 ? 1 : 0.5 + double(row % 3), row % 7 ? 1 : 2.5);
     states.col(stream) = next;
   }
   return log;
@@ -28,7 +28,7 @@ inline Transitions drifting_walks(Index rows, Index columns, Index signals, Inde
 
 inline void update(Learner& learner, const Transition& step) {
   learner.update(step.state, step.rewards, step.next_state, step.outcome, step.stream,
-                 step.duration);
+                 step.duration, step.weight);
 }
 
 inline void update_each(Learner& learner, const TransitionsView& log) {
@@ -93,6 +93,10 @@ void for_each_learner(Index max_centers, const Visitor& visit) {
   kernel.novelty = 0.5;
   kernel.kernel = Kernel(KernelFamily::Gaussian, Matrix(Eigen::Vector2d(0.5, 0.7)));
   visit("kernel_scaled", KernelLstd(kernel));
+  kernel = kernel_options(max_centers);
+  const Encoding::Rule gaps{1, false, 0.5, Vector::Constant(1, kEmpty), Matrix{{2.0}, {0.0}}};
+  kernel.kernel = Kernel(KernelFamily::Matern32, Matrix::Ones(3, 1), {}, Encoding({gaps}));
+  visit("kernel_encoded", KernelLstd(kernel));
   kernel = kernel_options(max_centers);
   kernel.admission = Admission::Never;
   kernel.centers = Matrix{{0.0, 0.0}, {1.0, 0.5}, {2.0, 2.0}, {3.0, 3.5}};

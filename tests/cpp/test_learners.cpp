@@ -118,6 +118,31 @@ TEST_CASE("a loaded cold stream refuses to learn until it is frozen") {
   CHECK(model.steps() == 20);
 }
 
+TEST_CASE("a horizon, weights and labels give exact values") {
+  // Gold pays 2 and stays with a chance of 3 in 4. Basic pays 1 and stays for good.
+  const auto plan = [](const char* name) { return Eigen::Vector2d(label(name), kEmpty); };
+  Transitions log(2);
+  log.add(plan("gold"), 2, plan("gold"), Outcome::Truncated, 0, 1, 3);
+  log.add(plan("gold"), 2, plan("basic"), Outcome::Truncated);
+  log.add(plan("basic"), 1, plan("basic"), Outcome::Truncated);
+  log.add(plan("basic"), 99, plan("gold"), Outcome::Truncated, 0, 1, 0);
+  const auto [low, high] = std::minmax({label("gold"), label("basic")});
+  const Encoding encoding({{0, true, 0, Eigen::Vector2d(low, high), Matrix{{0.0}, {1.0}, {0.5}}},
+                           {1, false, 0, Vector::Constant(1, kEmpty), Matrix{{1.0}, {0.0}}}});
+  auto options = kernel_options(8);
+  options.kernel = Kernel(KernelFamily::Gaussian, Matrix::Ones(1, 1), {}, encoding);
+  options.gamma = 1;
+  options.horizon = 3;
+  options.l2 = 1e-9;
+  KernelLstd fitted(options);
+  fitted.partial_fit(log);
+  auto model = KernelLstd::from_bytes(fitted.to_bytes(/*keep_data=*/false));
+  CHECK(model.value(plan("gold")) == doctest::Approx(3 + 1 + 0.75 + 0.75 * 0.75));
+  CHECK(model.predictor().at_horizon(2).value(plan("basic")) == doctest::Approx(2));
+  CHECK_THROWS_AS(model.partial_fit(log), std::invalid_argument);
+  CHECK_THROWS_AS(update_each(model, log), std::invalid_argument);
+}
+
 TEST_CASE("a batch with no features at all learns zero") {
   auto options = kernel_options(8);
   options.admission = Admission::Never;

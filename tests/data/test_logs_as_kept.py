@@ -1,5 +1,9 @@
 """Buffers, unused cells, other libraries' quirks, and the mistakes that a log gives away."""
 
+import json
+import pickle
+from types import SimpleNamespace
+
 import gymnasium as gym
 import joblib
 import numpy as np
@@ -8,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import kerneltd as ktd
 from kerneltd._base.parameters import thread_count
@@ -91,6 +96,47 @@ def test_legitimate_logs_raise_no_warning(kind):
     ktd.LinearLSTD(0.9).fit(data)
 
 
+def raw_cartpole(mode):
+    """A buffer filled as a user's own loop would, with each step's results as they came."""
+    env = gym.make_vec("CartPole-v1", 2, "sync", vector_kwargs={"autoreset_mode": mode})
+    seen, results = [env.reset(seed=0)[0]], []
+    for actions in np.random.default_rng(0).integers(2, size=(400, 2)):
+        observations, *outcome, _ = env.step(actions)
+        seen.append(observations)
+        results.append(outcome)
+    rewards, terminated, _ = np.swapaxes(results, 0, 1)
+    return np.array(seen), rewards, terminated
+
+
+def test_autoreset_rows_are_named():
+    seen, rewards, ended = raw_cartpole("NextStep")
+    with pytest.warns(ktd.FitWarning, match=f"row {ended[:, 0].argmax() + 1}.*autoresets"):
+        ktd.LinearLSTD(0.9).fit(ktd.Transitions(seen[:-1], rewards, seen[1:], terminated=ended))
+
+
+@pytest.mark.filterwarnings("error")
+def test_flags_on_first_rows_are_named():
+    seen, rewards, ended = raw_cartpole("SameStep")
+    model, late = ktd.LinearLSTD(0.9), np.roll(ended, 1, axis=0)
+    model.fit(ktd.Transitions(seen[:-1], rewards, seen[1:], terminated=ended))
+    model.fit(ktd.Transitions(seen[:-1], -ended, seen[1:], terminated=ended))
+    frame = pd.DataFrame(seen[:-1, 0]).assign(r=1.0, first=late[:, 0])
+    for data in (
+        ktd.Transitions(seen[:-1], rewards, seen[1:], terminated=late),
+        ktd.Transitions.from_frame(frame, [0, 1, 2, 3], "r", "first"),
+    ):
+        with pytest.warns(ktd.FitWarning, match=f"first row, such as row {late[:, 0].argmax()}"):
+            model.fit(data)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "Taxi-v4", "Blackjack-v1", "Pendulum-v1"])
+def test_collected_logs_raise_no_warning(name):
+    env = gym.make(name, max_episode_steps=30)
+    data = ktd.collect(env, lambda states: [env.action_space.sample()], steps=600, seed=0)
+    ktd.LinearLSTD(0.9).fit(data)
+
+
 def test_many_episodes_of_one_row_are_reported():
     frame = pd.DataFrame(dict(x=np.arange(50.0), user=np.maximum(np.arange(50), 19)))
     with pytest.warns(UserWarning, match="30 of 31 episodes.*row 20"):
@@ -127,11 +173,14 @@ def test_no_n_jobs_follows_joblib():
     assert thread_count(None) == 1
 
 
-def test_centres_in_a_frame_are_saved_in_the_models_order(tmp_path):
+def test_centres_in_a_frame_keep_their_names(tmp_path):
     data = ktd.Transitions(**vars(walks(50)) | {"columns": ["a", "b"]})
     centers = pd.DataFrame(PROBES[:, ::-1], columns=["b", "a"])
     kernel_lstd(centers=centers).fit(data).save(tmp_path / "model.ktd")
     assert_array_equal(ktd.load(tmp_path / "model.ktd").fit(data).centers_, PROBES)
+    swapped = ktd.Transitions(**vars(data) | {"columns": ["b", "a"]})
+    copy = clone(pickle.loads(pickle.dumps(ktd.load(tmp_path / "model.ktd"))))
+    assert_array_equal(copy.fit(swapped).centers_, PROBES[:, ::-1])
 
 
 def test_an_environment_may_ignore_reset_mask():
@@ -141,3 +190,30 @@ def test_an_environment_may_ignore_reset_mask():
     observations, _ = env.reset(options={"reset_mask": np.array([True, False])})
     env.step(np.array([1, 1]))
     assert_allclose(model._model.sample()[0]["states"], observations)
+
+
+def test_an_autoreset_that_survives_a_reset_is_no_transition():
+    inner = gym.make_vec("CartPole-v1", 1, "async", vector_kwargs={"shared_memory": False})
+    model, ended = kernel_lstd(bandwidth=1.0), [False]
+    env = VectorUpdateModel(inner, model)
+    env.reset(seed=0)
+    while not ended[0]:
+        ended = env.step(np.array([1]))[2]
+    steps = model.n_transitions_
+    env.reset()
+    earned = sum(env.step(np.array([1]))[1][0] for _ in range(3))
+    env.close()
+    assert model.n_transitions_ - steps == earned
+
+
+def test_minari_keys_keep_their_stored_order(tmp_path):
+    """Before 0.6, a loaded data set's space has its keys sorted."""
+
+    class Dataset(list):
+        observation_space = gym.spaces.Dict({key: gym.spaces.Box(0, 9) for key in "az"})
+        storage = SimpleNamespace(data_path=tmp_path)
+
+    stored = json.dumps({"type": "Dict", "subspaces": {"z": {}, "a": {}}})
+    (tmp_path / "metadata.json").write_text(json.dumps({"observation_space": stored}))
+    episode = {"observations": {"a": [1, 2], "z": [7, 8]}, "rewards": [0], "terminations": [1]}
+    assert ktd.Transitions.from_episodes(Dataset([episode])).states.tolist() == [[7, 1]]

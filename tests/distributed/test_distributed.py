@@ -164,7 +164,7 @@ def test_bad_input_is_refused(model, partitions, error, message):
 
 def test_frame_errors_name_their_cause():
     frame = episodes(4, 0)
-    frame.loc[45, "x"] = np.nan
+    frame.loc[45, "x"] = np.inf
     lazy = dd.from_pandas(frame, npartitions=2)
     with pytest.raises(ValueError, match=r"partition 1: .*'x'.* row 5"):
         fit(kernel_lstd(), ktd.distributed.from_frame(lazy, **COLUMNS))

@@ -23,7 +23,8 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and p
 def test_stopping_twice_equals_never_stopping(make_learner, route, tmp_path):
     def restored(model):
         if route == "file":
-            model.save(tmp_path / "model.ktd")
+            # This log drifts, and the safeguard needs the rows to follow that exactly.
+            model.save(tmp_path / "model.ktd", keep_data=getattr(model, "safeguard", False))
             return ktd.load(tmp_path / "model.ktd")
         return (
             copy.deepcopy(model)
@@ -79,7 +80,7 @@ def test_version_1_pickles_open():
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.ktd")), ids=lambda path: path.stem)
 def test_a_version_1_file_saves_again_in_the_present_format(path, tmp_path):
-    ktd.load(path).save(tmp_path / "again.ktd")
+    ktd.load(path).save(tmp_path / "again.ktd", keep_data=True)
     assert (tmp_path / "again.ktd").read_bytes()[8] == 2
     assert_agree(ktd.load(tmp_path / "again.ktd").predict(PROBES), ktd.load(path).predict(PROBES))
 

@@ -150,7 +150,7 @@ def test_a_long_stream_settles_and_drops_its_rows():
 def test_saving_and_continuing_equals_never_stopping(settings, tmp_path):
     data = log()
     model = feed(ktd.SparseLSTD(0.9, **settings), data[:90])
-    model.save(tmp_path / "model")
+    model.save(tmp_path / "model", keep_data=not settings)
     copies = [
         ktd.load(tmp_path / "model"),
         copy.deepcopy(model),

@@ -54,6 +54,7 @@ def test_a_weight_equals_repeating_the_row(model):
     assert_agree(model.predict(PROBES), expected)
 
 
+@pytest.mark.filterwarnings("ignore::kerneltd.UnsupportedActionWarning")
 def test_action_values_count_a_row_as_often():
     log = with_actions(walks(1000))
     data = weighted(log)

@@ -109,3 +109,16 @@ class GrowingLSTD:
 
     def predict(self, states):
         return self.basis(states) @ self.weights()
+
+
+def horizon_weights(rows, now, after, penalty, gamma, trace_decay, horizon):
+    """The weights for each horizon from 1, each a regression on λ-returns of the one before."""
+    children = {parent: t for t, parent in enumerate(parents(rows)) if parent is not None}
+    weights, returns = [np.zeros(now.shape[1])], np.zeros(len(rows))
+    for _ in range(horizon):
+        ahead = after @ weights[-1]
+        for t, child in children.items():
+            ahead[t] += trace_decay * (returns[child] - ahead[t])
+        returns = np.array([row[1] + gamma * (not row[3]) * ahead[t] for t, row in enumerate(rows)])
+        weights.append(np.linalg.solve(now.T @ now + penalty, now.T @ returns))
+    return weights[1:]

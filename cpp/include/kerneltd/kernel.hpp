@@ -1,7 +1,7 @@
 // Radial kernels: a profile of the distance |B^-1 (x - y)|, with k(x, x) = 1.
 #pragma once
 
-#include "io/archive.hpp"
+#include "encoding.hpp"
 #include "linalg/lu.hpp"
 #include "linalg/simd.hpp"
 
@@ -62,8 +62,13 @@ class Kernel {
   /// `warp` is empty, or has a row (centre, scale) for each column. Before distances are taken, a
   /// column with a positive scale becomes scale asinh((x - centre) / scale), which draws in its
   /// tails. One with a negative scale is dormant: it has only ever held `centre`, and is ignored.
-  Kernel(KernelFamily family, Matrix bandwidth, Matrix warp = {})
-      : family_(family), bandwidth_(std::move(bandwidth)), warp_(std::move(warp)) {
+  ///
+  /// `encoding` comes before both, so they cover the columns that it adds.
+  Kernel(KernelFamily family, Matrix bandwidth, Matrix warp = {}, Encoding encoding = Encoding())
+      : family_(family),
+        bandwidth_(std::move(bandwidth)),
+        warp_(std::move(warp)),
+        encoding_(std::move(encoding)) {
     require_count("the size of bandwidth", bandwidth_.rows(), 1);
     if (warp_.size() == 0) warp_.resize(0, 2);
     if (warped()) require_size("warp", warp_.rows(), bandwidth_.rows(), "rows");
@@ -92,6 +97,9 @@ class Kernel {
 
   const Matrix& warp() const { return warp_; }
   bool warped() const { return warp_.rows() > 0; }
+  const Encoding& encoding() const { return encoding_; }
+  /// Whether `prepare` changes anything.
+  bool prepares() const { return warped() || !encoding_.rules().empty(); }
 
   /// Whether a column is dormant, and has no part in the other columns' distances.
   bool dormant(Index column) const {
@@ -110,20 +118,23 @@ class Kernel {
     inverse_(column, j) = 1 / scale;
   }
 
-  /// In place, a column a state.
-  void apply_warp(MatrixRef states) const {
+  /// Encodes and warps, a column a state.
+  void prepare(const MatrixView& states, MatrixRef out) const {
+    encoding_.apply(states, out);
     for (Index c = 0; c < warp_.rows(); ++c) {
       const double center = warp_(c, 0), scale = warp_(c, 1);
       if (scale == 0) continue;
-      for (double& x : states.row(c)) x = scale > 0 ? scale * std::asinh((x - center) / scale) : 0;
+      for (double& x : out.row(c)) x = scale > 0 ? scale * std::asinh((x - center) / scale) : 0;
     }
   }
 
   void require_columns(Index columns) const {
-    if (bandwidth_.rows() != 1 || warped()) require_size("bandwidth", bandwidth_.rows(), columns);
+    encoding_.require_columns(columns);
+    if (bandwidth_.rows() == 1 && !warped()) return;
+    require_size("bandwidth", bandwidth_.rows(), columns + encoding_.added());
   }
 
-  /// out = B^-1 states, a column a state, which must be warped already.
+  /// out = B^-1 states, a column a state, which must be prepared already.
   void scale(const MatrixView& states, MatrixRef out) const {
     if (inverse_.size() == 1) {
       out = inverse_(0, 0) * states;
@@ -145,14 +156,16 @@ class Kernel {
   bool operator==(const Kernel& other) const {
     return family_ == other.family_ && bandwidth_.rows() == other.bandwidth_.rows() &&
            diagonal() == other.diagonal() && bandwidth_ == other.bandwidth_ &&
-           warped() == other.warped() && warp_ == other.warp_;
+           warped() == other.warped() && warp_ == other.warp_ &&
+           encoding_.rules() == other.encoding_.rules();
   }
 
   void serialize(Archive& archive) {
     archive.integer(family_, 0, 2);
     archive.matrix(bandwidth_);
     if (archive.version() > 1) archive.matrix(warp_);
-    if (archive.reading()) *this = Kernel(family_, bandwidth_, warp_);
+    if (archive.version() > 1) encoding_.serialize(archive);
+    if (archive.reading()) *this = Kernel(family_, bandwidth_, warp_, encoding_);
   }
 
  private:
@@ -160,6 +173,7 @@ class Kernel {
 
   KernelFamily family_;
   Matrix bandwidth_, warp_, inverse_;
+  Encoding encoding_;
 };
 
 }  // namespace kerneltd

@@ -5,6 +5,7 @@
 
 #include "learner.hpp"
 #include "predictor.hpp"
+#include "td/horizon.hpp"
 #include "td/safeguard.hpp"
 
 namespace kerneltd {
@@ -15,8 +16,10 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
 
   explicit KernelLstd(const Options& options, const Execution& execution = {})
       : Learner(kKind, options.columns, options.signals),
-        engine_(with_sample(options), /*as_published=*/false, execution) {
-    if (options.safeguard) guard_.emplace(options);
+        gamma_(options.gamma),
+        horizon_(validated(options).horizon),
+        engine_(for_engine(options), /*as_published=*/false, execution) {
+    if (options.safeguard) guard_.emplace(engine_.td.options);
   }
 
   /// The settings, with the centres as they are now.
@@ -28,21 +31,22 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
   /// A small model with today's values, which cannot learn.
   Predictor predictor() const {
     const auto lock = exclusive();
+    if (finite_) return *finite_;
     return Predictor(engine_.basis(), weights({}), guard_ ? guard_->bounds() : Extent());
   }
 
   /// The 1-norm condition number of the system that the weights solve. Costs O(n^3).
   double condition() const {
     const auto lock = exclusive();
-    weights({});
+    own_weights({});
     return engine_.td.system()->condition();
   }
 
   /// Whether the safeguard is closing open ends with a prior.
   bool safeguarded() const {
     const auto lock = exclusive();
-    weights({});
-    return engine_.td.system()->has_prior();
+    own_weights({});
+    return guard_ && guard_->closes_ends(engine_);
   }
 
   /// The range of the states seen, which is empty without the safeguard.
@@ -55,6 +59,7 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
   void merge(const KernelLstd& other) {
     const auto locks = exclusive_with(other);
     const Options ours = present_options(), theirs = other.present_options();
+    if (ours.horizon > 0 || theirs.horizon > 0) refuse("models with a horizon do not merge");
     ours.require_mergeable(theirs);
     Options::require_same("safeguard", ours.safeguard, theirs.safeguard);
     if (ours.ridge != theirs.ridge) refuse("cannot merge: the ridge differs");
@@ -65,23 +70,20 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
     engine_.td.merge(other.engine_.td);
   }
 
-  /// The function u(s) for which the mean value of `states` moves by u(s) for each unit that the
-  /// lambda-return of a transition from s moves.
-  Predictor sensitivity(const RowMatrixView& states, const Execution& execution = {}) const {
-    require_rows("start_states", states, columns());
-    const Index rows = states.rows();
-    require_count("the number of start_states", rows, 1, rows);
+  /// (A + ridge)^-1 sums: how far the coefficients move if b moves by each column of `sums`. Both
+  /// have a row for the intercept, as `coefficients` has.
+  Matrix response(const MatrixView& sums, const Execution& execution = {}) const {
     const auto lock = exclusive();
-    const Vector mean = basis().sum_by_group(states.transpose(), Vector::Ones(rows) / double(rows),
-                                             IndexVector::Zero(rows), 1, execution);
-    weights(execution);
+    require_size("sums", sums.rows(), 1 + basis().size() - basis().intercepts(), "rows");
+    own_weights(execution);
     const MatrixView inverse = engine_.td.system()->inverse(execution).dense();
-    return Predictor(engine_.basis(),
-                     engine_.unwhitened(inverse.transpose() * engine_.whitened(mean)));
+    const Matrix moves = inverse * engine_.whitened(sums.bottomRows(basis().size()));
+    return with_intercept(basis(), engine_.unwhitened(moves));
   }
 
  private:
-  static Options with_sample(Options options) {
+  static Options for_engine(Options options) {
+    options.gamma = options.endless_gamma();
     if (options.safeguard && options.sample_rows >= 0)
       options.sample_rows = std::max(options.sample_rows, Safeguard::kSampleRows);
     return options;
@@ -90,6 +92,8 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
   Options present_options() const {
     Options options = engine_.options();
     options.safeguard = guard_.has_value();
+    options.gamma = gamma_;
+    options.horizon = horizon_;
     return options;
   }
 
@@ -98,25 +102,61 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
   }
 
   const Basis& basis() const override { return engine_.basis(); }
-  const Extent* bounds() const override { return guard_ ? &guard_->bounds() : nullptr; }
+  const Extent* bounds() const override {
+    if (finite_) return finite_->bounds();
+    return guard_ ? &guard_->bounds() : nullptr;
+  }
   History& history() const override { return engine_.td.history; }
   void serialize_options(Archive& archive) override { present_options().serialize(archive); }
 
   MatrixView weights(const Execution& execution) const override {
+    if (finite_) return finite_->weights(execution).bottomRows(basis().size());
     return engine_.on_basis(own_weights(execution));
   }
 
   void evaluate(const VectorView& state, VectorRef out) const override {
+    if (finite_) return finite_->evaluate(state, out);
     engine_.evaluate(own_weights({}), state, out);
   }
 
   void learn(const Transition& transition) override {
+    if (horizon_ > 0) refuse_more();
     guard_ ? guard_->learn(engine_, transition) : engine_.learn(transition);
   }
 
   bool learn_batch(const TransitionsView& data, const Execution& execution) override {
+    if (horizon_ > 0) {
+      learn_horizon(data, execution);
+      return true;
+    }
     return guard_ ? guard_->learn_batch(engine_, data, execution)
                   : engine_.learn_batch(data, execution);
+  }
+
+  /// The engine learns the log under `endless_gamma`, which places any new centres and shows
+  /// whether the fit is safe. The model changes only once all has gone well.
+  void learn_horizon(const TransitionsView& data, const Execution& execution) {
+    if (history().steps > 0) refuse_more();
+    Options options = present_options();
+    options.gamma = options.endless_gamma();
+    options.horizon = 0;
+    KernelLstd endless(options, execution);
+    endless.partial_fit(data, execution);
+    const Matrix summary = endless.weights(execution);
+    const KernelBasis basis(endless.engine_.basis().centers, options.fit_intercept, options.ridge);
+    HorizonFit fit(data, basis, {gamma_, options.trace_decay, options.forgetting});
+    if (guard_) fit.confine(endless.guard_->range());
+    if (guard_ && endless.guard_->needs_tails()) fit.close_ends(summary, execution);
+    const HorizonValues found = fit.solve(horizon_, options.l2, execution);
+    finite_.emplace(basis, found.weights, found.bounds, horizon_);
+    engine_ = std::move(endless.engine_);
+    guard_ = std::move(endless.guard_);
+  }
+
+  [[noreturn]] static void refuse_more() {
+    refuse(
+        "a model with a horizon learns from one whole log, as each horizon is fitted to the one "
+        "before; fit it again on all the rows, or discount in place of the horizon");
   }
 
   void reserve_all(Index streams) override {
@@ -124,10 +164,22 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
   }
 
   void serialize(Archive& archive) override {
-    if (guard_ && !archive.reading()) guard_->decide(engine_);
+    if (guard_ && !archive.reading()) guard_->decide(engine_, archive.drops_data());
     engine_.serialize(archive);
     if (guard_) guard_->serialize(archive, engine_);
+    if (horizon_ == 0 || history().steps == 0) return;
+    Predictor::Options fitted = archive.reading() ? Predictor::Options() : finite_->options();
+    fitted.serialize(archive);
+    archive.require(fitted.horizon == horizon_ && fitted.signals() == signals() &&
+                        fitted.centers.cols() == columns() &&
+                        fitted.centers.rows() == engine_.basis().centers.size(),
+                    "its horizons do not fit it");
+    if (archive.reading()) finite_.emplace(fitted);
   }
+
+  double gamma_;
+  Index horizon_;
+  std::optional<Predictor> finite_;  // the values over each horizon
 
   // Both solve on demand.
   mutable KernelEngine engine_;

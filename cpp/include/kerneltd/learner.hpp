@@ -78,6 +78,12 @@ class Learner : public Model {
     return history().sample.contents();
   }
 
+  /// The transitions that `sample` is not drawn from, as they were saved without their data.
+  std::int64_t unsampled_steps() const {
+    const auto lock = exclusive();
+    return history().unsampled;
+  }
+
   /// For a cold stream, the step at which Python next searches for settings; 0 once settled.
   std::int64_t next_search() const {
     const auto lock = exclusive();

@@ -73,9 +73,10 @@ class Model {
     annotations_ = std::move(annotations);
   }
 
-  std::string to_bytes() const {
+  /// With `keep_data` this is the whole model, sample of transitions included.
+  std::string to_bytes(bool keep_data = true) const {
     std::string bytes(sizeof(model_file::Header), '\0');
-    Archive archive = Archive::writer(bytes);
+    Archive archive = Archive::writer(bytes, keep_data);
     const auto lock = exclusive();
     auto& self = const_cast<Model&>(*this);  // a writer only reads the fields
     self.serialize_options(archive);
@@ -85,8 +86,10 @@ class Model {
     return bytes;
   }
 
-  /// Replaces `path` atomically.
-  void save(const std::filesystem::path& path) const { model_file::write(path, to_bytes()); }
+  /// Replaces `path` atomically. By default the file holds no sample of transitions.
+  void save(const std::filesystem::path& path, bool keep_data = false) const {
+    model_file::write(path, to_bytes(keep_data));
+  }
 
  protected:
   Model(ModelKind kind, Index columns, Index signals)

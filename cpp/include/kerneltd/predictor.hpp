@@ -18,6 +18,10 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     std::vector<std::int64_t> excluded = {};
     /// What each signal's values are clipped to. If it is empty, they are not.
     Extent bounds = Extent();
+    /// If not 0, the coefficients and bounds hold the signals for 1 step, then 2, up to this many.
+    Index horizon = 0;
+
+    Index signals() const { return coefficients.cols() / std::max<Index>(1, horizon); }
 
     void serialize(Archive& archive) {
       kernel.serialize(archive);
@@ -30,20 +34,25 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
       archive.flag(bounded);
       if (bounded && archive.reading()) bounds = Extent(coefficients.cols());
       bounds.serialize(archive);
+      archive.size(horizon);
     }
   };
 
   explicit Predictor(const Options& options)
-      : Model(kKind, options.centers.cols(), options.coefficients.cols()),
+      : Model(kKind, options.centers.cols(), options.signals()),
         options_(options),
         basis_(Centers(options.kernel, columns(), options.centers), /*intercept=*/true),
-        weights_(options.coefficients),
+        weights_(options.coefficients.rightCols(signals())),
         features_(basis_.size()),
         values_(signals()) {
     require_size("coefficients", weights_.rows(), basis_.size(), "rows");
-    if (!weights_.allFinite()) refuse("coefficients must be finite");
+    const Index count = signals() * std::max<Index>(1, options.horizon);
+    require_count("horizon", options.horizon, 0);
+    require_size("coefficients", options.coefficients.cols(), count, "columns");
+    if (!options.coefficients.allFinite()) refuse("coefficients must be finite");
     require_size("bounds", options.bounds.high.size(), options.bounds.low.size());
-    if (options.bounds.low.size() > 0) require_size("bounds", options.bounds.low.size(), signals());
+    if (options.bounds.low.size() > 0) require_size("bounds", options.bounds.low.size(), count);
+    bounds_ = options.bounds.part(count - signals(), signals());
     const auto& actions = options.actions;
     if (!actions.empty()) require_size("actions", Index(actions.size()), signals());
     for (const std::int64_t action : options.excluded) {
@@ -53,15 +62,27 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     }
   }
 
-  Predictor(const KernelBasis& basis, const MatrixView& weights, const Extent& bounds = Extent())
+  Predictor(const KernelBasis& basis, const MatrixView& weights, const Extent& bounds = Extent(),
+            Index horizon = 0)
       : Predictor({basis.centers.kernel(),
                    basis.centers.points(),
                    with_intercept(basis, weights),
                    {},
                    {},
-                   bounds}) {}
+                   bounds,
+                   horizon}) {}
 
   const Options& options() const { return options_; }
+
+  /// The model of the sum over only the next `steps` steps.
+  Predictor at_horizon(Index steps) const {
+    if (options_.horizon == 0)
+      refuse("this model was fitted with no horizon, so it has no shorter one");
+    require_count("horizon", steps, 1, options_.horizon);
+    const Index first = (steps - 1) * signals();
+    return Predictor(basis_, options_.coefficients.middleCols(first, signals()),
+                     options_.bounds.part(first, signals()));
+  }
 
   /// The action of greatest value before clipping, which could make ties. Allocates nothing.
   std::int64_t act(const VectorView& state) const {
@@ -83,11 +104,13 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
   }
 
  private:
+  friend class KernelLstd;
+
   std::int64_t best(const VectorView& values) const {
     return options_.actions[std::max_element(values.begin(), values.end()) - values.begin()];
   }
 
-  const Extent* bounds() const override { return &options_.bounds; }
+  const Extent* bounds() const override { return &bounds_; }
   const Basis& basis() const override { return basis_; }
   MatrixView weights(const Execution&) const override { return weights_; }
   void serialize_options(Archive& archive) override { options_.serialize(archive); }
@@ -101,6 +124,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
   Options options_;
   KernelBasis basis_;
   Matrix weights_;
+  Extent bounds_;
   mutable Vector features_, values_;  // scratch, not state
 };
 

@@ -71,6 +71,7 @@ class SparseLstd final : public Learner, public Loadable<SparseLstd, ModelKind::
     other.sums_ = sums_;
     if (options.sample_rows == options_.sample_rows) other.history_.sample = history_.sample;
     other.history_.steps = history_.steps;
+    other.history_.unsampled = history_.unsampled;
     return other;
   }
 

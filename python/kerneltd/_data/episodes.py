@@ -1,6 +1,8 @@
 """Assembling transitions from episodes stored as Minari stores them."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,9 @@ def assemble_episodes(
 ) -> Iterator[dict[str, Any]]:
     """The arguments of `Transitions` for each episode; see `Transitions.from_episodes`."""
     if observation_space is None:
-        observation_space = getattr(episodes, "observation_space", None)
+        observation_space = _own_space(episodes, "observation_space")
     if action_space is None:
-        action_space = getattr(episodes, "action_space", None)
+        action_space = _own_space(episodes, "action_space")
     is_empty = True
     for index, episode in enumerate(episodes):
         fields = episode if isinstance(episode, Mapping) else _fields_of(episode)
@@ -29,6 +31,17 @@ def assemble_episodes(
         yield arguments
     if is_empty:
         raise ValueError("episodes is empty; a log needs at least one transition")
+
+
+def _own_space(episodes: Any, name: str) -> Any:
+    """Minari before 0.6 sorts the keys of a `Dict` as it loads it. Its file has their order."""
+    space, storage = getattr(episodes, name, None), getattr(episodes, "storage", None)
+    if space is None or space.shape is not None or storage is None:
+        return space
+    from .spaces import in_stored_order  # Imports Gymnasium, which is optional.
+
+    stored = json.loads((Path(storage.data_path) / "metadata.json").read_bytes()).get(name)
+    return space if stored is None else in_stored_order(space, json.loads(stored))
 
 
 def _fields_of(episode: Any) -> dict[str, Any]:

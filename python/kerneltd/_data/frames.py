@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.parameters import is_auto
+from .cells import Kinds, categorical_positions, stack_states, typed_categorical
 from .inputs import as_flags, as_streams, as_weights
 from .numbers import is_missing, stack_columns
 from .pairing import as_span, as_times, pair_rows, skipped_steps
@@ -30,10 +31,12 @@ def assemble_frame(
     stream: str | None,
     time_unit: Any,
     weight: str | None,
+    categorical: str | Sequence[str] | None,
 ) -> dict[str, Any]:
     """The arguments of `Transitions` for a frame; see `Transitions.from_frame`."""
     log = _Log(frame, _as_names(state))
-    states = log.numbers(state, "state")
+    kinds = log.kinds(_as_names(state), categorical)
+    states = log.states(state, "state", kinds)
     is_terminated = log.flags(terminated, "terminated")
     is_truncated = log.flags(False if truncated is None else truncated, "truncated")
     streams = None if stream is None else as_streams(*log.labels(stream), log.n_rows)
@@ -72,7 +75,7 @@ def assemble_frame(
     else:
         _check_next_state_names(_as_names(state), _as_names(next_state))
         unused = np.bincount(order[is_terminated], minlength=log.n_rows) > 0
-        rows, next_states = order, log.numbers(next_state, "next_state", unused)[order]
+        rows, next_states = order, log.states(next_state, "next_state", kinds, unused)[order]
         if episode is not None:
             is_truncated = is_truncated | (ends_group & ~is_terminated)
 
@@ -89,6 +92,7 @@ def assemble_frame(
         "duration": None if duration is None else duration[rows],
         "weight": None if weight is None else log.weights(weight, is_dropped)[rows],
         "columns": _as_names(state),
+        "categorical": tuple(kinds.categorical),
     }
 
 
@@ -118,12 +122,22 @@ class _Log:
     def numbers(
         self, columns: str | Sequence[str], argument: str, unused: NDArray[np.bool_] | None = None
     ) -> NDArray[Any]:
-        names = _as_names(columns)
-        if not names:
-            raise ValueError(f"{argument} must name at least one column")
-        return stack_columns(
-            self._table, match_names(self._table.columns, names, "frame"), "frame", unused
-        )
+        return stack_columns(self._table, self._labels(columns, argument), "frame", unused)
+
+    def states(
+        self,
+        columns: str | Sequence[str],
+        argument: str,
+        kinds: Kinds,
+        unused: NDArray[np.bool_] | None = None,
+    ) -> NDArray[np.float64]:
+        return stack_states(self._table, self._labels(columns, argument), "frame", kinds, unused)
+
+    def kinds(self, state: list[Any], categorical: Any) -> Kinds:
+        names = [] if categorical is None else list(map(str, _as_names(categorical)))
+        given = categorical_positions(names, state, len(state), "state")
+        typed = typed_categorical(self._table, self._labels(state, "state"))
+        return Kinds(given | typed, range(len(state)))
 
     def flags(self, column: str | bool, argument: str) -> NDArray[np.bool_]:
         if column is False:
@@ -168,6 +182,11 @@ class _Log:
             return labels
         _, first_rows, inverse = np.unique(ids, return_index=True, return_inverse=True)
         return first_rows[inverse]
+
+    def _labels(self, columns: str | Sequence[str], argument: str) -> list[Any]:
+        if not (names := _as_names(columns)):
+            raise ValueError(f"{argument} must name at least one column")
+        return match_names(self._table.columns, names, "frame")
 
     def _check_no_blank_rows(self) -> None:
         is_blank = np.ones(self.n_rows, dtype=np.bool_)

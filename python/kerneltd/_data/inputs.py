@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .numbers import as_array, as_floats, as_numbers, fill_unused, is_missing, locate, stack_columns
-from .tables import as_table, is_frame, match_names
+from .cells import PLAIN, Kinds, stack_states, with_labels
+from .numbers import as_array, as_floats, as_numbers, fill_unused, is_missing, locate
+from .tables import NamedColumns, as_table, is_frame, match_names
 
 
 def column_names(values: Any) -> tuple[str, ...] | None:
@@ -24,6 +25,7 @@ def as_states(
     *,
     n_columns: int | None = None,
     columns: Sequence[str] | None = None,
+    kinds: Kinds = PLAIN,
 ) -> NDArray[np.float64]:
     """A batch of states as `(n, d)` C-contiguous float64, copied only if need be.
 
@@ -31,8 +33,7 @@ def as_states(
     """
     if columns is not None:
         n_columns = len(columns) if n_columns is None else n_columns
-        values = _select_columns(values, columns, name)
-    states = as_floats(values, name)
+    states = as_floats(_read_cells(values, columns, name, kinds), name)
     if states.ndim == 1:
         if n_columns is not None and n_columns > 1 and states.size:
             raise ValueError(
@@ -55,19 +56,21 @@ def as_next_states(
     states: NDArray[np.float64],
     terminated: NDArray[np.bool_],
     columns: Sequence[str] | None,
+    kinds: Kinds,
 ) -> NDArray[np.float64]:
     """Like `as_states`. A terminated row's is never used, so it may be empty."""
     name, table = "next_states", as_table(values, "next_states")
     if is_frame(table) and len(table) == len(states):
         labels = table.columns if columns is None else match_names(table.columns, columns, name)
-        values = stack_columns(table, labels, name, unused=terminated)
+        values = stack_states(table, labels, name, kinds, unused=terminated)
     elif terminated.any() and not is_frame(table):
+        cells = as_array(values, name)
         values = as_numbers(
-            values if columns is None else _select_columns(values, columns, name), name
+            values if cells.dtype.kind == "f" else _read_cells(values, columns, name, kinds), name
         )
         if values.shape == states.shape or (*values.shape, 1) == states.shape:
             values = fill_unused(values, terminated)
-    next_states = as_states(values, name, n_columns=states.shape[1], columns=columns)
+    next_states = as_states(values, name, n_columns=states.shape[1], columns=columns, kinds=kinds)
     if len(next_states) != len(states):
         raise ValueError(
             f"{name} has {len(next_states)} rows; expected {len(states)}, one for each state"
@@ -81,13 +84,16 @@ def as_state(
     *,
     n_columns: int | None = None,
     columns: Sequence[str] | None = None,
+    kinds: Kinds = PLAIN,
 ) -> NDArray[np.float64]:
     """One state as `(d,)` float64. Labelled values are matched to `columns` by name."""
     if columns is not None:
         n_columns = len(columns) if n_columns is None else n_columns
-        value = _select_entries(value, columns, name)
+        value = _select_entries(value, columns, name, kinds)
     elif isinstance(value, Mapping):
         raise ValueError(f"{name} is a dict, but no column names are known; pass a list or array")
+    if kinds != PLAIN and (cells := as_array(value, name)).dtype == object:
+        value = with_labels(cells.reshape(1, -1), name, kinds)
     state = _as_vector(value, name)
     if n_columns is not None and len(state) != n_columns:
         raise ValueError(f"{name} has {len(state)} columns; expected {n_columns}")
@@ -219,20 +225,40 @@ def _one_per_row(
     return array
 
 
-def _select_columns(values: Any, columns: Sequence[str], name: str) -> Any:
+def _read_cells(values: Any, columns: Sequence[str] | None, name: str, kinds: Kinds) -> Any:
+    """A frame's `columns`, or an array's labels, as numbers. Anything else stays as it is."""
+    if isinstance(values, NamedColumns) and values.names and columns:
+        order = [values.names.index(label) for label in match_names(values.names, columns, name)]
+        return np.asarray(values)[:, order]
     table = as_table(values, name)
     if is_frame(table):
-        return stack_columns(table, match_names(table.columns, columns, name), name)
-    if table is not None and len(columns) == 1 and isinstance(table.name, str) and table.name:
+        labels = table.columns if columns is None else match_names(table.columns, columns, name)
+        return stack_states(table, labels, name, kinds)
+    if (
+        table is not None
+        and columns
+        and len(columns) == 1
+        and isinstance(table.name, str)
+        and table.name
+    ):
         match_names([table.name], columns, name)
+    if (
+        kinds.categorical
+        and (cells := as_array(values, name)).dtype.kind in "OUT"
+        and cells.ndim in (1, 2)
+    ):
+        labelled = with_labels(
+            cells.reshape(len(cells), -1).astype(object), name, kinds._replace(gaps=())
+        )
+        return labelled.reshape(cells.shape)
     return values
 
 
-def _select_entries(value: Any, columns: Sequence[str], name: str) -> Any:
+def _select_entries(value: Any, columns: Sequence[str], name: str, kinds: Kinds) -> Any:
     if type(value) is np.ndarray:
         return value
     if is_frame(as_table(value, name)):
-        return _select_columns(value, columns, name)
+        return _read_cells(value, columns, name, kinds)
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         value = value._asdict()
     if not hasattr(value, "keys"):
@@ -241,4 +267,5 @@ def _select_entries(value: Any, columns: Sequence[str], name: str) -> Any:
     is_unnamed_series = not isinstance(value, Mapping) and labels == list(range(len(labels)))
     if is_unnamed_series and not set(columns) <= set(map(str, labels)):
         return value
-    return [value[label] for label in match_names(labels, columns, name)]
+    entries = [value[label] for label in match_names(labels, columns, name)]
+    return entries if kinds == PLAIN else np.fromiter(entries, object, len(entries))

@@ -6,6 +6,7 @@ from typing import Any
 from .._base.arrays import Integers
 from .._base.native import native
 from .._base.parameters import number
+from .cells import Kinds, empty_columns
 from .transitions import Transitions
 
 
@@ -36,13 +37,7 @@ def aligned(data: Transitions, model: native.Model, columns: Sequence[str] | Non
     if columns is not None and data.columns is not None and tuple(columns) != data.columns:
         if missing := [name for name in columns if name not in data.columns]:
             raise ValueError(f"data lacks the columns {missing}; it has {list(data.columns)}")
-        order = [data.columns.index(name) for name in columns]
-        data = replaced(
-            data,
-            states=data.states[:, order],
-            next_states=data.next_states[:, order],
-            columns=columns,
-        )
+        data = data._with_columns(columns)
     if data.shape[1] != model.columns:
         raise ValueError(f"states has {data.shape[1]} columns; expected {model.columns}")
     if signal_count(data) != model.signals:
@@ -54,11 +49,34 @@ def replaced(data: Transitions, **fields: Any) -> Transitions:
     return Transitions(**(vars(data) | fields))
 
 
+def has_sample(model: native.Learner) -> bool:
+    return len(model.sample()[1]) > 0
+
+
+def unexpected_cells(data: Transitions, kinds: Kinds) -> str | None:
+    """Words for labels or empty cells in a column where a model of these `kinds` has numbers."""
+    found = {
+        "is categorical": set(data.categorical) - set(kinds.categorical),
+        "has empty cells": set(empty_columns(data.states, data.next_states)) - set(kinds.gaps),
+    }
+    for fact, columns in found.items():
+        if columns:
+            return f"column {data.columns[min(columns)] if data.columns else min(columns)!r} {fact}"
+    return None
+
+
+def require_kinds(data: Transitions, kinds: Kinds, reason: str) -> None:
+    if fault := unexpected_cells(data, kinds):
+        raise ValueError(f"{fault}, {reason}")
+
+
 def sample_of(model: native.Learner) -> tuple[Transitions, Integers]:
     """The transitions that a model has kept, and the step at which it saw each."""
     fields, steps = model.sample()
     if len(steps) == 0:
-        raise ValueError("this model keeps no transitions; in C++, set sample_rows in its options")
+        raise ValueError(
+            "this model keeps no transitions; in C++, set sample_rows and save with keep_data"
+        )
     for name in ("duration", "weight"):
         fields[name] = None if (fields[name] == 1).all() else fields[name]
     return Transitions(**fields), steps

@@ -63,16 +63,23 @@ def stack_columns(
     """The chosen columns of a narwhals frame side by side, each checked under its own name."""
     if not labels:
         raise ValueError(f"{name} has no columns")
-    columns = []
-    for label in labels:
-        column_name = f"{name} column {label!r}"
-        column = as_numbers(cells_of(frame.get_column(label)), column_name)
-        if column.ndim != 1:
-            raise ValueError(f"{column_name} holds sequences; give each number its own column")
-        column = column if unused is None else fill_unused(column, unused)
-        check_finite(column, column_name)
-        columns.append(column)
-    return np.column_stack(columns)
+    return np.column_stack(
+        [
+            number_column(cells_of(frame.get_column(label)), f"{name} column {label!r}", unused)
+            for label in labels
+        ]
+    )
+
+
+def number_column(
+    cells: NDArray[Any], name: str, unused: NDArray[np.bool_] | None = None
+) -> NDArray[Any]:
+    column = as_numbers(cells, name)
+    if column.ndim != 1:
+        raise ValueError(f"{name} holds sequences; give each number its own column")
+    column = column if unused is None else fill_unused(column, unused)
+    check_finite(column, name)
+    return column
 
 
 def fill_unused(array: NDArray[Any], unused: NDArray[np.bool_]) -> NDArray[Any]:
@@ -147,6 +154,8 @@ def _not_numbers_error(array: NDArray[Any], cells: list[Any], name: str) -> Valu
         advice = "it must hold real numbers"
         if isinstance(cell, str) and _NUMBER_WITH_COMMA.fullmatch(cell.strip()):
             advice += ". Tell the file's reader what the comma is (pandas: decimal= or thousands=)"
+        elif isinstance(cell, str):
+            advice += ". If a state's column holds labels, name it in categorical="
         elif isinstance(cell, (list, tuple, np.ndarray)):
             advice += ", not ragged or nested sequences"
         return ValueError(f"{name} has {found}{locate(array, position)}; {advice}")

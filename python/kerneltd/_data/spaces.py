@@ -17,6 +17,16 @@ def count_columns(space: Any) -> int:
     return int(spaces.flatdim(space))
 
 
+def in_stored_order(space: Any, stored: dict[str, Any]) -> Any:
+    """`space`, with the keys of each `Dict` in the order of Minari's description of it."""
+    parts = stored.get("subspaces", ())
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, in_stored_order(space[key], parts[key])) for key in parts])
+    if isinstance(space, spaces.Tuple):
+        return spaces.Tuple(map(in_stored_order, space.spaces, parts))
+    return space
+
+
 def flatten_one(space: Any, member: Any) -> NDArray[np.float64]:
     """`gymnasium.spaces.flatten` as a new float64 array: environments may reuse their own."""
     return np.array(spaces.flatten(space, member), dtype=np.float64)

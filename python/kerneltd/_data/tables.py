@@ -9,6 +9,25 @@ from numpy.typing import NDArray
 _NEVER_TABLES = (np.ndarray, np.generic, list, tuple, dict, float, int, str)
 
 
+class NamedColumns(np.ndarray):
+    """What a frame is after it has been through a model file: an array that knows its names."""
+
+    names: Sequence[str] | None
+
+    def __array_finalize__(self, source: Any) -> None:
+        is_whole = getattr(source, "shape", None) == self.shape
+        self.names = getattr(source, "names", None) if is_whole else None
+
+    def __reduce__(self) -> Any:
+        return named, (np.asarray(self), self.names)
+
+
+def named(array: NDArray[Any], names: Sequence[str] | None) -> NamedColumns:
+    table = array.view(NamedColumns)
+    table.names = names
+    return table
+
+
 def as_table(values: Any, name: str) -> Any:
     """`values` as a narwhals frame or series, or None if it is neither."""
     if isinstance(values, _NEVER_TABLES):

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.native import native
 from .._base.parameters import number
 from .buffers import assemble_buffer, is_buffer
+from .cells import Kinds, categorical_positions, typed_categorical
 from .episodes import assemble_episodes
 from .frames import assemble_frame
 from .inputs import (
@@ -24,7 +25,9 @@ from .inputs import (
     as_weights,
     column_names,
 )
+from .numbers import as_array
 from .series import assemble_series
+from .tables import as_table, is_frame, match_names
 
 _ROW_FIELDS = (
     "states",
@@ -49,7 +52,8 @@ class Transitions:
     match, becomes one stream for each environment.
 
     Args:
-        states: `(n, d)` array or data frame. A 1-D input is `n` states of one column.
+        states: `(n, d)` array or data frame. A 1-D input is `n` states of one column. A frame may
+            have empty cells.
         rewards: `(n,)`, or `(n, k)` to learn `k` value functions at once.
         next_states: Like `states`. A frame that has all the states' column names is matched by
             name, and anything else by position. A terminated row's may be NaN, as it is never used.
@@ -66,9 +70,11 @@ class Transitions:
         weight: How many times each row counts: one number, or one a row. It need not be whole, and
             a row of weight 0 is left out.
         columns: Names for the states' columns. By default, those of a `states` frame.
+        categorical: The names or positions of columns whose values are labels, not amounts. A
+            frame's columns of a categorical type need no mention.
 
     Attributes:
-        states: `(n, d)` float64.
+        states: `(n, d)` float64. An empty cell is `core.EMPTY`, and text is its `core.label`.
         rewards: `(n,)` float64, or `(n, k)` for `k > 1`.
         next_states: `(n, d)` float64.
         terminated: `(n,)` bool.
@@ -78,9 +84,10 @@ class Transitions:
         duration: None, which is 1 a row, or `(n,)` float64.
         weight: Likewise.
         columns: None or a tuple of `d` names.
+        categorical: The positions of the columns of labels.
 
     Raises:
-        ValueError: If the log is empty, lengths differ, or a cell is missing, infinite, above
+        ValueError: If the log is empty, lengths differ, or a cell is NaN, infinite, above
             1e50 in magnitude or not a number. The message names the argument and the row.
     """
 
@@ -94,6 +101,7 @@ class Transitions:
     duration: NDArray[np.float64] | None
     weight: NDArray[np.float64] | None
     columns: tuple[str, ...] | None
+    categorical: tuple[int, ...]
 
     def __init__(
         self,
@@ -108,6 +116,7 @@ class Transitions:
         duration: ArrayLike | None = None,
         weight: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
+        categorical: Sequence[str | int] | str | int | None = None,
     ) -> None:
         if is_buffer(states, terminated):
             fields = (
@@ -122,10 +131,11 @@ class Transitions:
                 weight,
             )
             rows = assemble_buffer(**dict(zip(_ROW_FIELDS, fields, strict=True)))
-            self.__setstate__(vars(Transitions(**rows, columns=columns)))
+            self.__setstate__(vars(Transitions(**rows, columns=columns, categorical=categorical)))
             return
         names = column_names(states) if columns is None else _checked_names(columns)
-        states = as_states(states, "states", columns=names)
+        kinds = _kinds(states, names, categorical)
+        states = as_states(states, "states", columns=names, kinds=kinds)
         n_rows = len(states)
         _check_not_empty(n_rows)
         is_matched_by_name = names is not None and set(names) <= set(
@@ -133,7 +143,7 @@ class Transitions:
         )
         terminated = as_flags(terminated, "terminated", n_rows)
         next_states = as_next_states(
-            next_states, states, terminated, names if is_matched_by_name else None
+            next_states, states, terminated, names if is_matched_by_name else None, kinds
         )
         self.__setstate__(
             {
@@ -147,6 +157,7 @@ class Transitions:
                 "duration": None if duration is None else as_durations(duration, n_rows),
                 "weight": None if weight is None else as_weights(weight, n_rows),
                 "columns": names,
+                "categorical": tuple(sorted(kinds.categorical)),
             }
         )
 
@@ -165,6 +176,7 @@ class Transitions:
         stream: str | None = None,
         time_unit: Any = "auto",
         weight: str | None = None,
+        categorical: str | Sequence[str] | None = None,
     ) -> Transitions:
         """Build a log from a pandas or polars frame with one row a step.
 
@@ -176,7 +188,7 @@ class Transitions:
 
         Args:
             frame: The log. Columns that are not named here are ignored.
-            state: The state's column or columns, whose names are remembered.
+            state: The state's column or columns, whose names are remembered. Cells may be empty.
             reward: The reward's column, or several for several value functions.
             terminated: The column that flags the step that ended the task, or `False` for a
                 continuing task. Flags are bools, 0 and 1, or true and false as text in any case.
@@ -195,14 +207,16 @@ class Transitions:
                 gap. A number or timedelta makes each step's `duration` the time to the next row, in
                 that unit. With None each row is one step, whatever its time.
             weight: The column that says how many times each step counts.
+            categorical: The state columns whose values are labels, not amounts. Those of a
+                categorical type need no mention.
 
         Returns:
             The transitions, grouped by stream and episode: numeric labels in ascending order and
             text in order of appearance.
 
         Raises:
-            ValueError: If a column is absent, a cell is missing or not a number, or the order of
-                the rows is ambiguous. Rows in messages are the frame's, counted from 0.
+            ValueError: If a column is absent, a cell is not a number or is needed and empty, or the
+                order of the rows is ambiguous. Rows in messages are the frame's, counted from 0.
         """
         arguments = assemble_frame(
             frame,
@@ -217,6 +231,7 @@ class Transitions:
             stream=stream,
             time_unit=time_unit,
             weight=weight,
+            categorical=categorical,
         )
         return cls(**arguments)
 
@@ -299,7 +314,8 @@ class Transitions:
             for field in _ROW_FIELDS
             if fields[0][field] is not None
         }
-        return cls._from_checked({**joined, "columns": names})
+        categorical = tuple(sorted(set().union(*(part["categorical"] for part in fields))))
+        return cls._from_checked({**joined, "columns": names, "categorical": categorical})
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -367,7 +383,9 @@ class Transitions:
         fields = vars(self)
         chosen = {field: fields[field][rows] for field in _ROW_FIELDS if fields[field] is not None}
         _check_not_empty(len(chosen["states"]))
-        return self._from_checked({**chosen, "columns": self.columns})
+        return self._from_checked(
+            {**chosen, "columns": self.columns, "categorical": self.categorical}
+        )
 
     def __repr__(self) -> str:
         facts = [f"{len(self):,} rows", self._layout()]
@@ -387,7 +405,7 @@ class Transitions:
         raise AttributeError(f"Transitions is read-only; build a new one to change {name}")
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self)["columns"] = fields["columns"]
+        vars(self).update(columns=fields["columns"], categorical=fields.get("categorical", ()))
         for field in _ROW_FIELDS:
             array = fields.get(field)
             if array is not None:
@@ -418,9 +436,21 @@ class Transitions:
         if names is not None and self.columns is not None and self.columns != names:
             if set(self.columns) != set(names):
                 raise ValueError(f"parts have different columns: {names} and {self.columns}")
-            order = [self.columns.index(name) for name in names]
-            fields.update(states=self.states[:, order], next_states=self.next_states[:, order])
+            fields = vars(self._with_columns(names)).copy()
         return fields
+
+    def _with_columns(self, names: Sequence[str]) -> Transitions:
+        assert self.columns is not None
+        order = [self.columns.index(name) for name in names]
+        return self._from_checked(
+            vars(self)
+            | {
+                "states": self.states[:, order],
+                "next_states": self.next_states[:, order],
+                "columns": tuple(names),
+                "categorical": tuple(i for i, old in enumerate(order) if old in self.categorical),
+            }
+        )
 
     def _links(self) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
         """The rows ordered by stream, and whether each is continued by the next in that order."""
@@ -436,6 +466,18 @@ class Transitions:
             is_continued &= self.stream[earlier] == self.stream[later]
         is_continued &= (self.next_states[earlier] == self.states[later]).all(axis=1)
         return order, is_continued
+
+
+def _kinds(states: Any, names: tuple[str, ...] | None, categorical: Any) -> Kinds:
+    table = as_table(states, "states")
+    if is_frame(table):
+        labels = match_names(table.columns, names or (), "states")
+        given = categorical_positions(categorical, names, len(labels))
+        return Kinds(given | typed_categorical(table, labels), range(len(labels)))
+    if categorical is None or (isinstance(categorical, tuple) and not categorical):
+        return Kinds()
+    count = (*as_array(states, "states").shape, 1, 1)[1]
+    return Kinds(categorical_positions(categorical, names, count))
 
 
 def _checked_names(columns: Sequence[str]) -> tuple[str, ...]:

@@ -27,6 +27,11 @@ class AutoresetTracker:
         self._space = env.single_observation_space
         self.states = np.zeros((env.num_envs, count_columns(self._space)))
         self._awaits_reset = np.ones(env.num_envs, dtype=np.bool_)
+        # Without shared memory, Gymnasium's workers may still autoreset after a manual reset.
+        self._forgets_resets = self._mode is AutoresetMode.NEXT_STEP and not getattr(
+            env.unwrapped, "shared_memory", True
+        )
+        self._may_reset = np.zeros(env.num_envs, dtype=np.bool_)
 
     @property
     def needs_manual_reset(self) -> bool:
@@ -38,10 +43,18 @@ class AutoresetTracker:
             mask = np.ones_like(self._awaits_reset)
         # Some environments ignore the mask and reset every one, which shows in their observations.
         was_reset = mask | (states != self.states).any(axis=1)
+        self._may_reset |= self._awaits_reset & was_reset & self._forgets_resets
         self.states, self._awaits_reset = states, self._awaits_reset & ~was_reset
 
-    def record_step(self, observations: Any, has_ended: NDArray[np.bool_], info: Any) -> VectorStep:
+    def record_step(
+        self, observations: Any, rewards: Any, has_ended: NDArray[np.bool_], info: Any
+    ) -> VectorStep:
         is_real, states = ~self._awaits_reset, self.states
+        if self._may_reset.any():  # an autoreset earns nothing and ends nothing
+            is_real &= (
+                ~self._may_reset | has_ended | np.reshape(rewards, (len(states), -1)).any(axis=1)
+            )
+            self._may_reset[:] = False
         self.states = next_states = flatten_batch(self._space, observations)
         if self._mode is not AutoresetMode.SAME_STEP:
             self._awaits_reset = np.array(has_ended, dtype=np.bool_)

@@ -65,7 +65,7 @@ def roll_out_vector(
         action = action_format.conform(policy(tracker.states.copy()), n_envs)
         observations, reward, has_terminated, was_truncated, info = env.step(action.copy())
         has_ended = np.logical_or(has_terminated, was_truncated)
-        step = tracker.record_step(observations, has_ended, info)
+        step = tracker.record_step(observations, reward, has_ended, info)
         if rewards is None:
             rewards = np.empty((steps, *reward.shape[1:]))
 

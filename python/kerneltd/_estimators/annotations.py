@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._lstd.bandwidth import warped
+from .._data.tables import NamedColumns, named
+from .._lstd.bandwidth import WarpedBandwidth, warped
 
 
 def encode(fields: dict[str, Any]) -> bytes:
@@ -17,8 +18,8 @@ def encode(fields: dict[str, Any]) -> bytes:
             return value.item()
         array, offset = np.asarray(value, dtype="<f8"), len(arrays)
         arrays.extend(array.tobytes())
-        warp = getattr(value, "warp", None)
-        return {"float64": offset, "shape": array.shape} | ({} if warp is None else {"warp": warp})
+        extras = vars(value) if isinstance(value, (WarpedBandwidth, NamedColumns)) else {}
+        return {"float64": offset, "shape": array.shape} | extras
 
     text = json.dumps(fields, default=describe)
     return b"".join([text.encode(), b"\0", arrays])
@@ -28,12 +29,14 @@ def decode(annotations: bytes) -> dict[str, Any]:
     text, _, arrays = annotations.partition(b"\0")
 
     def restore(fields: dict[str, Any]) -> Any:
-        if fields.keys() - {"warp"} != {"float64", "shape"}:
+        if fields.keys() - {"warp", "encoding", "names"} != {"float64", "shape"}:
             return fields
         place = fields["float64"]  # format 1 has the array itself here, in base 64
         buffer, offset = (base64.b64decode(place), 0) if isinstance(place, str) else (arrays, place)
         count = int(np.prod(fields["shape"]))
         array = np.frombuffer(buffer, "<f8", count, offset).reshape(fields["shape"]).copy()
-        return warped(array, fields.get("warp"))
+        if "names" in fields:
+            return named(array, fields["names"])
+        return warped(array, fields.get("warp"), fields.get("encoding", ()))
 
     return json.loads(text, object_hook=restore) if text else {}

@@ -13,13 +13,15 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from .._base.native import native
-from .._base.parameters import thread_count
+from .._base.parameters import boolean, thread_count
+from .._data.cells import PLAIN
 from .._data.inputs import as_state, as_states, column_names
+from .._data.tables import named
+from .._lstd.bandwidth import kinds_of
 from . import annotations as _annotations
 
 if TYPE_CHECKING:
-    from functools import cache
-from typing_extensions import Self
+    from typing_extensions import Self
 
 M = TypeVar("M", bound=native.Model)
 
@@ -34,8 +36,10 @@ class Fitted(BaseEstimator, Generic[M]):
     _model: M | None = None
     _quick_value: Callable[[Any], Any] = staticmethod(decline)
     _notes: dict[str, Any]
+    #: The columns in which the model takes labels and empty cells.
+    _kinds = PLAIN
     #: The attributes that saving rebuilds.
-    _TRANSIENT: tuple[str, ...] = ("_model", "_notes", "_quick_value")
+    _TRANSIENT: tuple[str, ...] = ("_model", "_notes", "_quick_value", "_kinds")
     #: The values of parameters that files and pickles of format 1 lack.
     _IN_FORMAT_1: tuple[tuple[str, Any], ...] = ()
 
@@ -45,8 +49,7 @@ class Fitted(BaseEstimator, Generic[M]):
         Raises:
             NotFittedError: Before any data.
         """
-        values = self._require_model().predict(self._as_states(states), self._threads)
-        return values[:, 0] if values.shape[1] == 1 else values
+        return self._values(self._require_model(), states)
 
     def value(self, state: ArrayLike) -> Any:
         """The value of one state: a float, or `(k,)` for `k` signals. It is 0 before any data."""
@@ -71,12 +74,21 @@ class Fitted(BaseEstimator, Generic[M]):
         intercepts = self._require_model().coefficients()[0]
         return float(intercepts[0]) if len(intercepts) == 1 else intercepts
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], keep_data: bool = False) -> None:
         """Write the model file, which `kerneltd.load` and the C++ library read.
 
-        An existing file is replaced atomically.
+        Args:
+            path: An existing file is replaced atomically.
+            keep_data: Whether the file may hold a sample of the log. Without one it holds centres,
+                which are states of the log; sums; and the latest few steps, to go on from.
+
+        Raises:
+            ValueError: For a stream that is still searching for settings, unless `keep_data`.
         """
-        self._annotated().save(path)
+        self._require_model()
+        keep_data = boolean("keep_data", keep_data)
+        notes = self._notes if keep_data else self._notes_without_data()
+        self._annotated(notes).save(path, keep_data)
 
     @property
     def n_features_in_(self) -> int:
@@ -96,7 +108,9 @@ class Fitted(BaseEstimator, Generic[M]):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name not in self._TRANSIENT}
-        return state | {"_file": None if self._model is None else self._annotated().to_bytes()}
+        return state | {
+            "_file": None if self._model is None else self._annotated(self._notes).to_bytes()
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(self._IN_FORMAT_1, **state)
@@ -119,21 +133,35 @@ class Fitted(BaseEstimator, Generic[M]):
     def _adopt(self, model: M, notes: dict[str, Any]) -> None:
         self._notes = notes
         self._model = model
+        if isinstance(model, (native.KernelLstd, native.Predictor)):
+            self._kinds = kinds_of(model.kernel().encoding)
         self._quick_value = native.quick_value(model)
 
-    def _annotated(self) -> M:
+    def _values(self, model: native.Model, states: ArrayLike) -> NDArray[np.float64]:
+        values = model.predict(self._as_states(states), self._threads)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def _notes_without_data(self) -> dict[str, Any]:
+        return self._notes
+
+    def _annotated(self, notes: dict[str, Any]) -> M:
         model = self._require_model()
         fields = {
             "class": self._own_class().__name__,
             "parameters": {name: self._plain(p) for name, p in self._parameters().items()},
-            "notes": self._notes,
+            "notes": notes,
         }
         model.annotate(_annotations.encode(fields))
         return model
 
     def _plain(self, parameter: Any) -> Any:
-        """A file keeps no frame's names, so its columns are put in the model's order."""
-        return parameter if column_names(parameter) is None else self._as_states(parameter)
+        """A frame is saved as numbers in the model's order, with their names."""
+        if (names := column_names(parameter)) is None:
+            return parameter
+        ordered = (
+            self._columns if set(self._columns or ()) <= set(names) and self._columns else names
+        )
+        return named(as_states(parameter, columns=ordered, kinds=self._kinds), ordered)
 
     def _parameters(self) -> dict[str, Any]:
         """Those of our own class, which a user's subclass may have added to."""
@@ -162,8 +190,10 @@ class Fitted(BaseEstimator, Generic[M]):
         return thread_count(getattr(self, "n_jobs", None))
 
     def _as_states(self, states: Any, name: str = "states") -> NDArray[np.float64]:
-        return as_states(states, name, n_columns=self.n_features_in_, columns=self._columns)
+        return as_states(
+            states, name, n_columns=self.n_features_in_, columns=self._columns, kinds=self._kinds
+        )
 
     def _as_state(self, state: Any, name: str = "state") -> NDArray[np.float64]:
         n_columns = None if self._model is None else self.n_features_in_
-        return as_state(state, name, n_columns=n_columns, columns=self._columns)
+        return as_state(state, name, n_columns=n_columns, columns=self._columns, kinds=self._kinds)

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base.native import native
 from .._base.parameters import integer
-from .._data.logs import aligned, history_with, replaced, require_transitions
+from .._data.logs import aligned, has_sample, history_with, replaced, require_transitions
 from .._data.transitions import Transitions
 from .._evaluation import diagnostics, doubts
 from .._evaluation.diagnostics import Summary
+from .._evaluation.digest import Digest
 from .._evaluation.intervals import Interval, state_value_interval
 from .._lstd.bandwidth import bandwidth_of
 from .._search.compression import compressed_centers
@@ -46,6 +47,8 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
 
     Args:
         gamma: The discount, in [0, 1].
+        horizon: If given, a value is the sum over only this many steps, so `gamma` may be 1 with no
+            termination. Such a model learns by `fit` alone, from a log with no durations.
         kernel: `"gaussian"`, `"matern32"` or `"matern52"`.
         bandwidth: In the states' own units: a number, one for each column, or a matrix `B` that
             gives the distance `|B^-1 (x - y)|`.
@@ -69,12 +72,13 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         n_jobs: Threads for batches and the search: None is 1 unless joblib says more; -1 is all.
     """
 
-    _IN_FORMAT_1 = (("safeguard", False),)
+    _IN_FORMAT_1 = (("safeguard", False), ("horizon", None))
 
     def __init__(
         self,
         gamma: float,
         *,
+        horizon: int | None = None,
         kernel: str = "auto",
         bandwidth: ArrayLike = "auto",
         l2: float | str = "auto",
@@ -90,6 +94,7 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         n_jobs: int | None = None,
     ) -> None:
         self.gamma = gamma
+        self.horizon = horizon
         self.kernel = kernel
         self.bandwidth = bandwidth
         self.l2 = l2
@@ -104,15 +109,20 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         self.safeguard = safeguard
         self.n_jobs = n_jobs
 
+    def predict(self, states: ArrayLike, horizon: int | None = None) -> NDArray[np.float64]:
+        """The values of `(n, d)` states: `(n,)`, or `(n, k)` for `k` reward signals.
+
+        Args:
+            states: An array or a data frame.
+            horizon: For a model fitted with a horizon, a shorter one to sum over.
+        """
+        model = self._require_model()
+        if horizon is None:
+            return self._values(model, states)
+        return self._values(model.predictor().at_horizon(integer("horizon", horizon)), states)
+
     def _doubt(self, data: Transitions) -> str | None:
         return doubts.deciding_rows(data) or self._notes.get("doubt")
-
-    def freeze(self) -> Self:
-        """End a cold stream's search: keep the present settings, and never pause again."""
-        with self._locked():
-            self._require_model().next_search = 0
-            self._choose_update_path()
-        return self
 
     def policy_value(self, start_states: ArrayLike, confidence: float = 0.95) -> Interval:
         """The mean value of `start_states`, as `(value, low, high)`.
@@ -121,20 +131,21 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         It leaves out the bias of the approximation and any noise in `start_states` themselves.
         """
         states = self._as_states(start_states, "start_states")
-        return state_value_interval(self._require_model(), states, confidence)
+        return state_value_interval(self._require_model(), self._digest, states, confidence)
 
     def summary(self) -> Summary:
         """How good the fit is, by cross-validation on the sample that the model keeps."""
         model = self._require_model()
         return diagnostics.summarise(
             model,
+            self._digest,
             Attempts(map(Attempt._make, self._notes.get("search", ()))),
             self._notes.get("validated"),
         )
 
     def coverage(self, states: ArrayLike) -> NDArray[np.float64]:
         """From 1 among the data to 0 far from them. Below 0.5 the model is extrapolating."""
-        return diagnostics.coverage(self._require_model(), self._as_states(states))
+        return diagnostics.coverage(self._require_model(), self._digest, self._as_states(states))
 
     def compress(self, data: Transitions, max_centers: int) -> KernelLSTD:
         """A new model of at most `max_centers` fixed centres, fitted to `data`, for deployment.
@@ -144,6 +155,7 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         require_transitions(data)
         model = self._require_model()
         data = aligned(data, model, self._columns)
+        self._require_kinds(data)
         centers = compressed_centers(model, data, integer("max_centers", max_centers))
         parameters = self._parameters_of(model)
         parameters.update(centers=centers, n_jobs=self.n_jobs)
@@ -192,12 +204,28 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
     @property
     def relevance_(self) -> NDArray[np.float64]:
         """Each column's share in the value's variation over the data. The shares sum to 1."""
-        return diagnostics.relevance(self._require_model())
+        return diagnostics.relevance(self._require_model(), self._digest)
 
     @property
     def searching_(self) -> bool:
         """Whether this is a cold stream that will pause again."""
         return bool(self._require_model().next_search)
+
+    @property
+    def _digest(self) -> Digest | None:
+        """What is known of the transitions that were saved without their data."""
+        self._require_model()
+        return Digest(**self._notes["digest"]) if "digest" in self._notes else None
+
+    def _notes_without_data(self) -> dict[str, Any]:
+        model = self._require_model()
+        if model.next_search or not has_sample(model):
+            return self._notes
+        digest = diagnostics.digest_of(model, self._digest, self._notes.get("validated"))
+        return self._notes | {"digest": vars(digest)}
+
+    def _require_readable(self, data: Transitions) -> None:
+        """It takes every log."""
 
     def _start(self, data: Transitions, final: bool) -> tuple[native.KernelLstd, dict[str, Any]]:
         fixed = FixedSettings.of(self._parameters(), data)
@@ -208,12 +236,15 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         model.next_search = _next_search(len(data)) if is_cold else 0
         notes: dict[str, Any] = {"search": found.attempts if found else ()}
         if found and found.validation:
-            notes["validated"] = len(data), *found.validation.errors()
+            if fixed.horizon is None:
+                notes["validated"] = len(data), *found.validation.errors()
             notes["doubt"] = doubts.missed_column(found.validation, fixed, data.columns)
         return model, notes
 
     def _search_again(self, data: Transitions) -> tuple[native.KernelLstd, dict[str, Any]]:
-        history = replaced(history_with(self._require_model(), data), columns=self._columns)
+        history = history_with(self._require_model(), data)
+        labelled = sorted({*history.categorical, *self._kinds.categorical})
+        history = replaced(history, columns=self._columns, categorical=labelled)
         return self._trained(history, final=False)
 
     @staticmethod
@@ -231,6 +262,7 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         parameters = {name: getattr(options, name) for name in names}
         parameters |= {"kernel": options.kernel.family, "bandwidth": bandwidth_of(options.kernel)}
         parameters |= {"ridge": options.ridge.name, "window": options.window or 5}
+        parameters["horizon"] = options.horizon or None
         if options.admission == native.Admission.never:
             parameters["centers"] = np.array(options.centers)
         elif options.admission == native.Admission.distance:

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._base.arrays import Floats
+from .._base.arrays import Floats, Integers
 from .._base.native import native
 from .._data.distinct import distinct_rows
 from .._data.inputs import as_actions
 from .._data.logs import replaced
+from .._data.sampling import sample
 from .._data.transitions import Transitions
 from .._data.weights import as_observations, weights_of
 from .._evaluation import doubts
@@ -21,9 +22,11 @@ from .._evaluation.intervals import Interval, cluster_sums, interval, require_st
 from .._evaluation.mistakes import logging_mistake
 from .._evaluation.support import Support
 from .._lstd.action_problem import action_inputs
+from .._lstd.bandwidth import prepared, warped
 from .._lstd.geometry import Geometry
 from .._lstd.policies import Policy, action_labels, ask, continuous_actions, probabilities
 from .._lstd.returns import Trajectories
+from .._search.fixed import FixedSettings
 from .._search.kernel import action_settings
 from .._search.options import DEFAULT
 from .._search.ridge import steadiest_l2
@@ -34,6 +37,8 @@ if TYPE_CHECKING:
 
 #: Next states at which the fit checks that the log shows the policy's actions.
 CHECKED_STATES = 1000
+#: States at which the policy is remembered, and how many a file keeps even if they are no centres.
+PROBES, FEW_PROBES = 256, 4
 #: An interval is unbounded once a trajectory can expect this many (discounted) unsupported actions.
 MOST_UNSUPPORTED = 0.1
 
@@ -109,7 +114,7 @@ class KernelLSTDQ(ActionEstimator):
                 data.states, inputs.actions, settings.geometry.bandwidth, len(labels)
             )
         else:
-            support = Support.of(data.states, logged, data.states.std(axis=0) + 1e-99, None)
+            support = Support.of(data.states, logged, _standard_bandwidth(data, fixed), None)
         lacking = _lacking(support, data, choices)
         basis, paths = system.basis, Trajectories(data, fixed.gamma)
         now, after = action_inputs(inputs, chances)
@@ -125,7 +130,7 @@ class KernelLSTDQ(ActionEstimator):
         influences, exposures = np.hsplit(
             system.solve(np.hstack([pulls, exposures])), [pulls.shape[1]]
         )
-        probes = np.random.default_rng(0).permutation(len(data))[:256]
+        probes = _states_at_centers(inputs, settings.geometry)[:, : data.shape[1]]
         notes = {
             "columns": data.columns,
             "state_columns": data.shape[1],
@@ -135,7 +140,7 @@ class KernelLSTDQ(ActionEstimator):
             "exposures": exposures,
             "support": vars(support),
             "lacking": choices[lacking.any(axis=1)][:3],
-            "probes": [data.next_states[probes], choices[probes]],
+            "probes": [probes, _read_choices(ask(policy, probes), labels, choices.shape[1])],
         }
         self._adopt_values(system, settings, coefficients, labels, notes)
         if (shares := lacking.mean(axis=0)).sum() > 0.05:
@@ -203,6 +208,17 @@ class KernelLSTDQ(ActionEstimator):
         self._require_model()
         return int(self._notes["state_columns"])
 
+    def _notes_without_data(self) -> dict[str, Any]:
+        support = Support(**self._notes["support"]).at_centers(self.centers_)
+        notes = self._notes | {"support": vars(support)}
+        states, choices = notes["probes"]
+        centers = self.centers_[:, : self.n_features_in_]
+        kept = distinct_rows(np.vstack([centers, states]))[1]
+        kept = (kept[len(centers) :] <= kept[: len(centers)].max()) | (
+            np.arange(len(states)) < FEW_PROBES
+        )
+        return notes | {"probes": [states[kept], choices[kept]]}
+
     def _as_continuous(self, actions: NDArray[Any], name: str) -> Floats:
         return continuous_actions(
             actions, self._require_model().columns - self.n_features_in_, name
@@ -210,9 +226,8 @@ class KernelLSTDQ(ActionEstimator):
 
     def _choices(self, policy: Policy, states: Floats) -> Floats:
         """Probabilities of discrete actions, or else the continuous actions."""
-        if self._is_discrete:
-            return probabilities(ask(policy, states), self.actions_)
-        return self._as_continuous(ask(policy, states), "the policy's output")
+        width = self._require_model().columns - self.n_features_in_
+        return _read_choices(ask(policy, states), self._labels, width)
 
     def _is_random(self, policy: Policy) -> bool:
         """Whether `policy` samples its actions. One that does not must be the one fitted."""
@@ -238,6 +253,24 @@ class KernelLSTDQ(ActionEstimator):
             UnsupportedActionWarning,
             stacklevel=3,
         )
+
+
+def _read_choices(answer: NDArray[Any], labels: Integers, width: int) -> Floats:
+    if len(labels):
+        return probabilities(answer, labels)
+    return continuous_actions(answer, width, "the policy's output")
+
+
+def _standard_bandwidth(data: Transitions, fixed: FixedSettings) -> Floats:
+    spreads = prepared(data.states, None, fixed.encoding).std(axis=0)
+    return warped(spreads + 1e-99, None, fixed.encoding)
+
+
+def _states_at_centers(data: Transitions, geometry: Geometry) -> Floats:
+    """States at which to recognise the policy: those that are centres, or else near to them."""
+    states = sample(data).states
+    states = states[distinct_rows(states)[0]]
+    return states[np.argsort(geometry.distances(states), kind="stable")[:PROBES]]
 
 
 def _lacking(support: Support, data: Transitions, choices: Floats) -> Floats:

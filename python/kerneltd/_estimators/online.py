@@ -12,8 +12,15 @@ from numpy.typing import ArrayLike, NDArray
 from .._base.native import native
 from .._base.parameters import number
 from .._base.progress import Progress
+from .._data.cells import PLAIN
 from .._data.inputs import as_durations, as_flag, as_reward, as_stream, as_weights
-from .._data.logs import aligned, require_finite_horizon, require_transitions
+from .._data.logs import (
+    aligned,
+    require_finite_horizon,
+    require_kinds,
+    require_transitions,
+    unexpected_cells,
+)
 from .._data.transitions import Transitions
 from .._data.weights import counted
 from .._evaluation import doubts
@@ -56,12 +63,24 @@ class OnlineEstimator(Fitted[L]):
         """
         require_transitions(data, y)
         log = counted(data)
-        require_finite_horizon(self.gamma, log)
+        if self._horizon is None:
+            require_finite_horizon(self.gamma, log)
         model, notes = self._trained(log, final=True)
         with self._locked():
             self._adopt(model, notes)
         doubts.warn(logging_mistake(data, self.gamma) or self._doubt(data))
         return self
+
+    @property
+    def _horizon(self) -> int | None:
+        return getattr(self, "horizon", None)
+
+    def _require_no_horizon(self, action: str) -> None:
+        if self._horizon is not None:
+            raise ValueError(
+                f"a model with a horizon cannot {action}, as it is fitted to one whole log; call "
+                "fit with all the rows, or discount with gamma in place of the horizon"
+            )
 
     def _doubt(self, data: Transitions) -> str | None:
         """Any reason not to take the fit to `data` at face value."""
@@ -73,6 +92,7 @@ class OnlineEstimator(Fitted[L]):
         If it is interrupted, the model has learned the first `n_transitions_` rows of all its data.
         """
         require_transitions(data, y)
+        self._require_no_horizon("learn step by step")
         if data.weight is not None and not data.weight.any():
             return self
         data = counted(data)
@@ -82,7 +102,13 @@ class OnlineEstimator(Fitted[L]):
                 return self
             self._require_same_parameters()
             data = aligned(data, self._model, self._columns)
-            if self._search_is_due(len(data)):
+            # A cold stream searches again when it meets a column's first labels or empty cells.
+            is_new = self._model.next_search and unexpected_cells(data, self._kinds)
+            if is_new:
+                self._require_readable(data)
+            else:
+                self._require_kinds(data)
+            if is_new or self._search_is_due(len(data)):
                 self._adopt(*self._search_again(data))
             else:
                 self._feed(self._model, data)
@@ -130,7 +156,8 @@ class OnlineEstimator(Fitted[L]):
             raise ValueError("sample_weight must be None; give the Transitions a weight instead")
         require_transitions(data, y)
         data = aligned(counted(data), self._require_model(), self._columns)
-        return score(self.predict(data.states), data, self.gamma)
+        self._require_kinds(data)
+        return score(self.predict(data.states), data, self.gamma, self._horizon)
 
     def advantages(self, data: Transitions, trace_decay: float) -> NDArray[np.float64]:
         """Each row's λ-return less its state's value: the generalised advantage estimate.
@@ -139,15 +166,25 @@ class OnlineEstimator(Fitted[L]):
         returns less values, where the model completes any trajectory that is cut short.
         """
         require_transitions(data)
+        if self._horizon is not None:
+            raise ValueError("advantages are those of endless sums, so they need horizon=None")
         if not 0 <= number("trace_decay", trace_decay) <= 1:
             raise ValueError(f"trace_decay must be from 0 to 1, not {trace_decay}")
         self._require_same_parameters()
         data = aligned(data, self._require_model(), self._columns)
+        self._require_kinds(data)
         now, after = (
             self.predict(s).reshape(len(data), -1) for s in (data.states, data.next_states)
         )
         gains = Trajectories(data, self.gamma).advantages(now, after, trace_decay)
         return gains.reshape(data.rewards.shape)
+
+    def freeze(self) -> Self:
+        """End a cold stream's search: keep the present settings, and never pause again."""
+        with self._locked():
+            self._require_model().next_search = 0
+            self._choose_update_path()
+        return self
 
     def reserve(self, streams: int = 1) -> Self:
         """Allocate and factor now, so that no later `update` or `value` has to."""
@@ -181,6 +218,7 @@ class OnlineEstimator(Fitted[L]):
         raise NotImplementedError
 
     def _trained(self, data: Transitions, final: bool) -> tuple[L, dict[str, Any]]:
+        self._require_readable(data)
         model, notes = self._start(data, final)
         self._feed(model, data)
         model.coefficients()  # solves now, so that the first prediction does not
@@ -201,6 +239,7 @@ class OnlineEstimator(Fitted[L]):
         duration: Any,
         weight: Any,
     ) -> None:
+        self._require_no_horizon("learn step by step")
         with self._locked():
             now, after = self._as_state(state), self._as_state(next_state, "next_state")
             rewards, stream = as_reward(reward), as_stream(stream)
@@ -236,6 +275,15 @@ class OnlineEstimator(Fitted[L]):
         if ours.next_search or other._require_model().next_search:
             raise ValueError("cannot merge a cold stream; call freeze() to end its search")
         return other._require_model()
+
+    def _require_readable(self, data: Transitions) -> None:
+        """Refuses a log that no model of this class can take."""
+        require_kinds(data, PLAIN, f"but {type(self).__name__} takes only numbers; use KernelLSTD")
+
+    def _require_kinds(self, data: Transitions) -> None:
+        if fault := unexpected_cells(data, self._kinds):
+            self._require_readable(data)
+            raise ValueError(f"{fault}, unlike in the log that this model was first fitted to")
 
     def _search_is_due(self, rows: int) -> bool:
         model = self._require_model()

@@ -3,14 +3,23 @@
 import os
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._base.arrays import Floats
 from .._base.native import native
+from .._base.parameters import integer
 from .fitted import Fitted
 
 
 class Predictor(Fitted[native.Predictor]):
     """What `kerneltd.load` returns for a file written by `export`: `predict` and `value` alone."""
+
+    def predict(self, states: ArrayLike, horizon: int | None = None) -> Floats:
+        """As `KernelLSTD.predict`."""
+        model = self._require_model()
+        if horizon is not None:
+            model = model.at_horizon(integer("horizon", horizon))
+        return self._values(model, states)
 
     @property
     def centers_(self) -> Floats:

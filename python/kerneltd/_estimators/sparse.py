@@ -104,6 +104,7 @@ class SparseLSTD(OnlineEstimator[native.SparseLstd]):
         """
         require_transitions(data)
         require_finite_horizon(self.gamma, data)
+        self._require_readable(data)
         is_fitted = self._model is not None
         settings = self._settings()
         methods, refits = settings.methods, settings.refits

@@ -1,21 +1,24 @@
 """Telling a good fit from a bad one, from the sample of transitions that a model keeps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .._base.arrays import Floats
 from .._base.native import native
-from .._data.logs import replaced, sample_of
+from .._data.logs import has_sample, replaced, sample_of
 from .._data.transitions import Transitions
 from .._data.weights import as_observations
+from .._lstd.bandwidth import kinds_of, prepared
 from .._lstd.geometry import Geometry
 from .._lstd.problem import FOLDS, Problem
 from .._search.record import Attempts, Validation
 from .._search.trial import Trial
+from .digest import Digest
+from .intervals import state_influences
 
-#: The search's own validation stands until the log has grown by this factor.
+#: The search's validation and a digest's figures stand until the log has grown by this factor.
 STALE_GROWTH = 1.25
 
 
@@ -70,23 +73,20 @@ class Summary:
 
 
 def summarise(
-    model: native.KernelLstd, search: Attempts, validated: Sequence[float] | None
+    model: native.KernelLstd,
+    digest: Digest | None,
+    search: Attempts,
+    validated: Sequence[float] | None,
 ) -> Summary:
     """`validated` holds the steps at the latest search, and the errors that it found."""
-    options, sample = model.options(), recent_sample(model)
-    # The search saw more rows than the sample holds, and whole trajectories.
-    is_current = (
-        validated and model.steps <= STALE_GROWTH * validated[0] and options.forgetting == 1
-    )
-    held_out_error, constant_error = (
-        validated[1:] if validated and is_current else _cross_validate(options, sample)
-    )
+    options = model.options()
+    held_out_error, constant_error, beyond = _errors(model, digest, validated)
     grows = options.admission != native.Admission.never
     return Summary(
         transitions=model.steps,
-        held_out_error=float(held_out_error),
-        constant_error=float(constant_error),
-        beyond=_beyond(model, sample),
+        held_out_error=held_out_error,
+        constant_error=constant_error,
+        beyond=beyond,
         safeguarded=model.safeguarded(),
         condition=model.condition(),
         centers=len(options.centers),
@@ -99,10 +99,55 @@ def summarise(
     )
 
 
+def digest_of(
+    model: native.KernelLstd, digest: Digest | None, validated: Sequence[float] | None
+) -> Digest:
+    """The digest of all that the model has learned, given that of what its sample leaves out."""
+    geometry, places = Geometry.of(model.options()), []
+    if has_sample(model):
+        states = recent_sample(model).states
+        each = (model.steps - model.unsampled_steps) / len(states)
+        places.append((states, np.full(len(states), each), np.zeros(len(states))))
+    if digest:
+        places.append((digest.centers, digest.counts, digest.reaches))
+    states, counts, reaches = map(np.concatenate, zip(*places, strict=True))
+    cells, distances = geometry.nearest(states)
+    farthest = np.zeros(len(geometry.centers))
+    np.maximum.at(farthest, cells, (distances + reaches) * (counts > 0))
+    return Digest(
+        model.steps,
+        geometry.centers,
+        np.bincount(cells, counts, len(farthest)).astype(float),
+        farthest,
+        digest.radius if digest and _is_current(model, digest) else _seen_and_radius(model)[1],
+        *state_influences(model, digest),
+        _errors(model, digest, validated),
+        relevance(model, digest),
+    )
+
+
+def _is_current(model: native.KernelLstd, digest: Digest) -> bool:
+    return model.steps - model.unsampled_steps <= (STALE_GROWTH - 1) * digest.steps
+
+
+def _errors(
+    model: native.KernelLstd, digest: Digest | None, validated: Sequence[float] | None
+) -> tuple[float, float, float]:
+    if digest and _is_current(model, digest):
+        return digest.errors
+    options, sample = model.options(), recent_sample(model)
+    # The search saw more rows than the sample holds, and whole trajectories.
+    if validated and model.steps <= STALE_GROWTH * validated[0] and options.forgetting == 1:
+        return validated[1], validated[2], _beyond(model, sample)
+    return *_cross_validate(options, sample), _beyond(model, sample)
+
+
 def _cross_validate(options: native.KernelOptions, sample: Transitions) -> tuple[float, float]:
     if len(sample) < 2 * FOLDS:
         return np.nan, np.nan
     problem = Problem(as_observations(sample)[0], options.gamma)
+    if options.horizon:
+        return _validate_horizon(options, problem).errors()
     trial = Trial(problem, Geometry.of(options).basis, options.trace_decay)
     if options.safeguard:
         trial.guard(problem.safeguard(options.trace_decay), options.l2)
@@ -111,19 +156,33 @@ def _cross_validate(options: native.KernelOptions, sample: Transitions) -> tuple
     return Validation(problem.inputs, values, targets, problem.weights).errors()
 
 
+def _validate_horizon(options: native.KernelOptions, problem: Problem) -> Validation:
+    """Each fold's values are those of a fit to the others. A fit to all completes its returns."""
+    options.admission = native.Admission.never
+
+    def fitted(data: Transitions) -> native.Predictor:
+        model = native.KernelLstd(options)
+        model.partial_fit(data)
+        return model.predictor()
+
+    data, rows = problem.data, np.arange(len(problem.data))
+    values = [fitted(data[np.delete(rows, f)]).predict(data.states[f], 1) for f in problem.folds]
+    targets = problem.horizon_returns(fitted(data), options.horizon)
+    return Validation(data.states, np.vstack(values), targets, problem.weights)
+
+
 def _beyond(model: native.KernelLstd, sample: Transitions) -> float:
     """The mean value of a task that ends, and pays 1, on leaving the range of the log's states."""
     options, seen = model.options(), model.range()
-    low, high = (
-        (seen.low, seen.high) if options.safeguard else (sample.states.min(0), sample.states.max(0))
-    )
-    leaves = ((sample.next_states < low) | (sample.next_states > high)).any(axis=1)
-    rewards = leaves * native.discounts(sample, options.gamma)
+    if not options.safeguard:
+        seen.low, seen.high = sample.states.min(axis=0), sample.states.max(axis=0)
+    leaves = (seen.clamp(sample.next_states) != sample.next_states).any(axis=1)
+    rewards = leaves * native.discounts(sample, options.endless_gamma)
     basis = Geometry.of(options).basis
     if not rewards.any() or basis.size == 0:
         return 0.0
     task = replaced(sample, rewards=rewards, terminated=sample.terminated | leaves)
-    matrix, rhs = np.hsplit(basis.sums(task, options.gamma, options.trace_decay), [-1])
+    matrix, rhs = np.hsplit(basis.sums(task, options.endless_gamma, options.trace_decay), [-1])
     shares = basis.predict(basis.solve(matrix, basis.penalty(), options.l2, rhs), sample.states)
     return float(np.clip(np.average(shares[:, 0], weights=sample.weight), 0, 1))
 
@@ -135,32 +194,66 @@ def recent_sample(model: native.KernelLstd) -> Transitions:
     return sample[weights > 0.01]
 
 
-def coverage(model: native.KernelLstd, states: Floats) -> Floats:
+def typical_states(model: native.KernelLstd, digest: Digest | None) -> Floats:
+    """The sample's states, or centres in proportion to the states that were nearest to them."""
+    if not (digest and _is_current(model, digest)):
+        return recent_sample(model).states
+    copies = np.ceil(4096 * digest.counts / digest.counts.sum()).astype(np.int64)
+    return np.repeat(digest.centers, copies, axis=0)
+
+
+def coverage(model: native.KernelLstd, digest: Digest | None, states: Floats) -> Floats:
     """`2^-(d / r)^2` at a distance `d` from the data, where 99% of new data are within `r / 2`."""
+    options = model.options()
+    geometry, distances = Geometry.of(options), np.full(len(states), np.inf)
+    if digest is None or has_sample(model):
+        seen, radius = _seen_and_radius(model)
+        distances = replace(geometry, centers=seen).distances(states)
+    if digest:
+        is_used = digest.counts > 0
+        cells, gaps = replace(geometry, centers=digest.centers[is_used]).nearest(states)
+        distances = np.clip(gaps - digest.reaches[is_used][cells], 0, distances)
+        radius = digest.radius if _is_current(model, digest) else radius
+    if options.admission != native.Admission.never:  # then the centres too are states that it saw
+        distances = np.minimum(distances, geometry.distances(states))
+    encoded = prepared(states, None, getattr(geometry.bandwidth, "encoding", ()))
+    # The kernel ignores constant columns, among them those that mark an unseen category.
+    for column in np.flatnonzero(options.kernel.warp[: model.columns, 1] < 0):
+        distances[~np.isclose(encoded[:, column], options.kernel.warp[column, 0], 1e-9, 0)] = np.inf
+    return np.exp2(-(np.minimum(distances / radius, 100) ** 2))
+
+
+def _seen_and_radius(model: native.KernelLstd) -> tuple[Floats, float]:
     options = model.options()
     problem = Problem(recent_sample(model), options.gamma)
     seen = problem.data.states[:: 1 + len(problem.data) // 9000]
     split = len(seen) * problem.folds[0].stop // len(problem.data)
     radius = 1e-6  # for states that repeat exactly
     if 0 < split < len(seen):
-        gaps = native.nearest_distances(options.kernel, seen[split:], seen[:split])
+        gaps = native.nearest_centers(options.kernel, seen[split:], seen[:split])[1]
         radius = max(radius, 2 * float(np.quantile(gaps, 0.99)))
-    distances = native.nearest_distances(options.kernel, seen, states)
-    if options.admission != native.Admission.never:  # then the centres too are states that it saw
-        distances = np.minimum(distances, Geometry.of(options).distances(states))
-    for column in np.flatnonzero(options.kernel.warp[:, 1] < 0):  # the kernel ignores constant ones
-        distances[~np.isclose(states[:, column], options.kernel.warp[column, 0], 1e-9, 0)] = np.inf
-    return np.exp2(-(np.minimum(distances / radius, 100) ** 2))
+    return seen, radius
 
 
-def relevance(model: native.KernelLstd) -> Floats:
-    """The mean squared change in value as each column moves by a tenth of its spread."""
+def relevance(model: native.KernelLstd, digest: Digest | None) -> Floats:
+    """The mean squared change in value as each column moves, for each unit of its spread."""
+    if digest and _is_current(model, digest):
+        return digest.relevance.copy()
     states = recent_sample(model).states
-    moves = 0.05 * states.std(axis=0)
-    states = states[:: 1 + len(states) // 1000]
-    changes = np.zeros(len(moves))
-    for column, move in enumerate(np.diag(moves)):
-        changes[column] = np.mean(
-            (model.predict(states + move, 1) - model.predict(states - move, 1)) ** 2
-        )
-    return changes / changes.sum() if changes.any() else np.full(len(moves), 1 / len(moves))
+    labelled = kinds_of(model.kernel().encoding).categorical
+    is_empty = states == native.EMPTY
+    spreads = np.ma.array(states, mask=is_empty).std(axis=0).filled(0)
+    states, is_empty = (table[:: 1 + len(states) // 1000] for table in (states, is_empty))
+    values, changes = model.predict(states, 1), np.zeros(len(spreads))
+    others = np.random.default_rng(0).permutation(len(states))
+    for column, move in enumerate(np.diag(0.05 * spreads)):
+        if column not in labelled:
+            gaps = model.predict(states + move, 1) - model.predict(states - move, 1)
+            changes[column] = np.mean((gaps / 0.1) ** 2)
+        # A label, or whether a cell is empty, cannot move a little, so it is swapped with another.
+        swapped = (is_empty[:, column] != is_empty[others, column]) | (column in labelled)
+        if swapped.any():
+            mixed = states.copy()
+            mixed[swapped, column] = states[others[swapped], column]
+            changes[column] += np.mean((model.predict(mixed, 1) - values) ** 2) / 2
+    return changes / changes.sum() if changes.any() else np.full(len(changes), 1 / len(changes))

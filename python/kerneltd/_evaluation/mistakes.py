@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._base.arrays import Floats
 from .._data.transitions import Transitions
 
 #: A logger's mistake is systematic, so the log's first rows show it as well as all of them.
@@ -13,7 +14,7 @@ RESET_JUMP = 3
 def logging_mistake(data: Transitions, gamma: float) -> str | None:
     if gamma == 0 or len(data) < LEAST_ROWS:
         return None
-    return _copied_states(data) or _resets_as_next_states(data)
+    return _copied_states(data) or _misplaced_resets(data)
 
 
 def _copied_states(data: Transitions) -> str | None:
@@ -33,25 +34,58 @@ def _copied_states(data: Transitions) -> str | None:
     )
 
 
-def _resets_as_next_states(data: Transitions) -> str | None:
-    if np.count_nonzero(data.truncated[:CHECKED_ROWS]) < LEAST_EPISODES:
+def _misplaced_resets(data: Transitions) -> str | None:
+    """Looks for the jump of a reset at, after and before the rows that end an episode."""
+    ends = data.terminated[:CHECKED_ROWS] | data.truncated[:CHECKED_ROWS]
+    if np.count_nonzero(ends) < LEAST_EPISODES or ends.all():
         return None
     data = data[:CHECKED_ROWS]
-    order = np.arange(len(data)) if data.stream is None else np.argsort(data.stream, kind="stable")
-    is_cut = (data.truncated & ~data.terminated)[order[:-1]]
-    cuts, following = order[:-1][is_cut], order[1:][is_cut]
-    is_real = ~(data.truncated | data.terminated)
-    if len(cuts) < LEAST_EPISODES or not is_real.any():
+    streams = np.zeros(len(data)) if data.stream is None else data.stream
+    order = np.argsort(streams, kind="stable")
+    before, rows, after = order[:-2], order[1:-1], order[2:]
+    is_seen = ends[rows] & ~ends[before] & ~ends[after] & (streams[before] == streams[after])
+    before, rows, after = before[is_seen], rows[is_seen], after[is_seen]
+    if len(rows) < LEAST_EPISODES:
         return None
-    is_joined = (data.next_states[cuts] == data.states[following]).all(axis=1)
-    if is_joined.mean() < 0.9:
-        return None
+    states, next_states = data.states, data.next_states
+    usual = np.quantile(np.abs(next_states - states)[~ends], 0.9, axis=0)
+
+    def jumps(origins: Floats, goals: Floats, size: float = RESET_JUMP) -> bool:
+        moves = np.median(np.abs(goals - origins), axis=0)
+        return bool(((moves > size * usual) & (usual > 0)).any())
+
     # A long run that was cut into pieces is joined too, but by ordinary steps.
-    moves = np.abs(data.next_states - data.states)
-    jumps, usual = np.median(moves[cuts], axis=0), np.quantile(moves[is_real], 0.9, axis=0)
-    if not ((jumps > RESET_JUMP * usual) & (usual > 0)).any():
-        return None
-    return (
-        f"the next state of truncated rows, such as row {cuts[is_joined][0]}, seems to be the one "
-        "after a reset. Log the episode's final observation there (Gymnasium: info['final_obs'])"
-    )
+    is_joined = (next_states[rows] == states[after]).all(axis=1)
+    is_cut = ~data.terminated[rows]
+    cuts = rows[is_cut]
+    if (
+        len(cuts) >= LEAST_EPISODES
+        and is_joined[is_cut].mean() >= 0.9
+        and jumps(states[cuts], next_states[cuts])
+    ):
+        return (
+            f"the next state of truncated rows, such as row {rows[is_cut & is_joined][0]}, seems "
+            "to be the one after a reset. Log the episode's final observation there (Gymnasium: "
+            "info['final_obs'])"
+        )
+    is_unpaid = (data.rewards.reshape(len(data), -1) == 0).all(axis=1)
+    # Where other rows are seldom unpaid, that is evidence too, and a smaller jump will do.
+    size = 1 if np.delete(is_unpaid, after).mean() < 0.1 else RESET_JUMP
+    if (
+        is_joined.mean() >= 0.9
+        and is_unpaid[after].all()
+        and jumps(states[after], next_states[after], size)
+        and not jumps(states[rows], next_states[rows])
+    ):
+        return (
+            f"rows that follow an episode's end, such as row {after[is_joined][0]}, seem to be "
+            "autoresets: they earn 0 and jump from the final state to a first one. Drop them, or "
+            "gather the log with collect"
+        )
+    if jumps(states[before], states[rows]) and not jumps(states[rows], states[after], 1):
+        return (
+            f"the flags seem to be on each episode's first row, such as row {rows[0]}, as the "
+            "state jumps just before it. Move terminated and truncated back to the last row of "
+            "the episode before"
+        )
+    return None

@@ -1,6 +1,7 @@
 """Scoring against targets that depend on the held-out log alone."""
 
 import weakref
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import r2_score
@@ -9,22 +10,42 @@ from .._base.arrays import Floats
 from .._base.native import native
 from .._data.logs import replaced
 from .._data.transitions import Transitions
+from .._lstd.bandwidth import prepared
 from .._lstd.returns import Trajectories
 from .._search import kernel, sparse
 from .._search.fixed import FixedSettings
 
-_RETURNS: weakref.WeakKeyDictionary[Transitions, dict[float, Floats]] = weakref.WeakKeyDictionary()
+_RETURNS: weakref.WeakKeyDictionary[Transitions, dict[Any, Floats]] = weakref.WeakKeyDictionary()
 
 
-def score(values: Floats, data: Transitions, gamma: float) -> float:
-    by_gamma = _RETURNS.setdefault(data, {})
-    if gamma not in by_gamma:
-        by_gamma[gamma] = completed_returns(data, gamma)
-    returns, values = by_gamma[gamma], values.reshape(len(data), -1)
+def score(values: Floats, data: Transitions, gamma: float, horizon: int | None = None) -> float:
+    known = _RETURNS.setdefault(data, {})
+    if (gamma, horizon) not in known:
+        plain = _encoded(data, FixedSettings(gamma, horizon))
+        known[gamma, horizon] = (
+            _horizon_returns(plain, gamma, horizon) if horizon else completed_returns(plain, gamma)
+        )
+    returns, values = known[gamma, horizon], values.reshape(len(data), -1)
     if len(data) > 1 and (np.ptp(returns, axis=0) > 1e-9 * np.abs(returns).max(axis=0)).all():
         return float(r2_score(returns, values, sample_weight=data.weight))
     # R² has no meaning for constant returns, so the error is set against their size.
     return float(1 - np.mean((values - returns) ** 2) / (np.mean(returns**2) or 1.0))
+
+
+def _encoded(data: Transitions, fixed: FixedSettings) -> Transitions:
+    if not (encoding := fixed.encoding_log(data).encoding):
+        return data
+    now, after = (prepared(states, None, encoding) for states in (data.states, data.next_states))
+    return replaced(data, states=now, next_states=after, columns=None, categorical=None)
+
+
+def _horizon_returns(data: Transitions, gamma: float, horizon: int) -> Floats:
+    paths = Trajectories(data, gamma)
+    if not paths.discounts[paths.successors < 0].any():
+        return paths.horizon_returns(None, horizon)
+    model = native.KernelLstd(kernel.learner_options(data, FixedSettings(gamma, horizon))[0])
+    model.partial_fit(data)
+    return paths.horizon_returns(model.predictor(), horizon)
 
 
 def completed_returns(data: Transitions, gamma: float) -> Floats:

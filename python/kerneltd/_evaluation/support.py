@@ -1,6 +1,6 @@
 """Whether a log shows an action at or near a state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ class Support:
     bandwidth: Any
     #: For discrete actions, how often each is in the whole log.
     totals: Floats | None = None
+    #: How many states of the log each of `states` stands for.
+    pooled: float = 1.0
 
     @classmethod
     def of(cls, states: Floats, actions: Any, bandwidth: Any, count: int | None) -> "Support":
@@ -41,12 +43,26 @@ class Support:
         table = counts.reshape(-1, count).astype(float)
         return cls(states[first_rows[kept]], table[kept], bandwidth, table.sum(axis=0))
 
+    def at_centers(self, centers: Floats) -> "Support":
+        """The same in terms of a model's centres, which end with any continuous actions."""
+        states, actions = np.hsplit(centers, [self.states.shape[1]])
+        if self.totals is not None:
+            kernel = native.Kernel(bandwidth=self.bandwidth)
+            cells, labels = np.unique(
+                native.nearest_centers(kernel, centers, self.states)[0], return_inverse=True
+            )
+            states, actions = centers[cells], np.zeros((len(cells), len(self.totals)))
+            np.add.at(actions, labels, self.actions)
+        pooled = max(1.0, self.pooled * len(self.states) / len(states))
+        return replace(self, states=states, actions=actions, pooled=pooled)
+
     def lacks(self, states: Floats, choices: Floats) -> Floats:
         """The chance at each state of each unsupported choice.
 
         `choices` are probabilities, giving `(n, actions)`, or continuous actions, giving `(n, 1)`.
         """
-        count = min(len(self.states), NEIGHBOURS * (1 if self.totals is None else len(self.totals)))
+        wanted = NEIGHBOURS * (1 if self.totals is None else len(self.totals) / self.pooled)
+        count = min(len(self.states), int(np.ceil(wanted)))
         tree = KDTree(self._scaled(self.states))
         distances, near = tree.query(self._scaled(states), range(1, count + 1))
         if self.totals is None:

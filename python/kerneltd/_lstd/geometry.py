@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._base.arrays import Floats
+from .._base.arrays import Floats, Integers
 from .._base.native import native
 from .bandwidth import bandwidth_of
 
@@ -36,6 +36,16 @@ class Geometry:
         ridge = getattr(native.RidgeNorm, self.ridge)
         return native.KernelBasis(self.kernel, self.centers, self.fit_intercept, ridge)
 
+    def interpolate(self, other: "Geometry", coefficients: Floats) -> Floats:
+        """The coefficients that agree at these centres with `coefficients` on the other's."""
+        constant = np.diag(np.arange(self.basis.size) == 0).astype(float)
+        values = other.basis.predict(coefficients, self.centers) - coefficients[0]
+        rhs = np.vstack([coefficients[0], values])
+        return self.basis.solve(constant, self.basis.penalty(), 1, rhs)
+
+    def nearest(self, states: Floats) -> tuple[Integers, Floats]:
+        """Each state's nearest centre, and the distance to it in bandwidths."""
+        return native.nearest_centers(self.kernel, self.centers, states)
+
     def distances(self, states: Floats) -> Floats:
-        """From each state to its nearest centre, in bandwidths."""
-        return native.nearest_distances(self.kernel, self.centers, states)
+        return self.nearest(states)[1]

@@ -29,6 +29,16 @@ class Trajectories:
             terms, self.successors, trace_decay * self.agreement * self.discounts
         )
 
+    def horizon_returns(self, model: native.Predictor | None, horizon: int) -> Floats:
+        """The sum of the next `horizon` rewards. `model` completes those that are cut short."""
+        ends = np.flatnonzero((self.successors < 0) & (self.discounts > 0))
+        end_states, returns = self.data.next_states[ends], self.rewards
+        for steps in range(1, horizon):
+            following = returns[self.successors]
+            following[ends] = model.at_horizon(steps).predict(end_states, 1) if model else 0
+            returns = self.rewards + self.discounts[:, None] * following
+        return returns
+
     def advantages(self, values: Floats, next_values: Floats, trace_decay: float) -> Floats:
         """Each row's λ-return less its value."""
         return self.sum_ahead(self.td_errors(values, next_values), trace_decay)

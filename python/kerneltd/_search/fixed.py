@@ -1,6 +1,7 @@
 """The settings of a kernel model that its user has fixed."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import numpy as np
 from .._base.arrays import Floats
 from .._base.native import native
 from .._base.parameters import boolean, choice, integer, is_auto, number, thread_count
+from .._data.cells import Kinds, empty_columns
 from .._data.inputs import as_states
-from .._data.logs import signal_count
+from .._data.logs import require_kinds, signal_count
 from .._data.numbers import as_numbers
 from .._data.transitions import Transitions
-from .._lstd.bandwidth import bandwidth_of, warped
+from .._lstd.bandwidth import Rule, added_columns, bandwidth_of, kinds_of, warped
+from .encoding import learn_encoding
 
 FAMILIES = ("gaussian", "matern32", "matern52")
 
@@ -21,7 +24,10 @@ def make_kernel(family: str, bandwidth: Any) -> native.Kernel:
     if isinstance(bandwidth, (str, bool)) or bandwidth is None:
         raise ValueError(f"bandwidth must be a number, a vector or a matrix, not {bandwidth!r}")
     numbers = as_numbers(bandwidth, "bandwidth")
-    return native.Kernel(family, warped(numbers, getattr(bandwidth, "warp", None)))
+    return native.Kernel(
+        family,
+        warped(numbers, getattr(bandwidth, "warp", None), getattr(bandwidth, "encoding", ())),
+    )
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class FixedSettings:
     """The parameters of the same names. None leaves a setting to the search."""
 
     gamma: float
+    horizon: int | None = None
     kernel: str | None = None
     bandwidth: float | Floats | None = None
     l2: float | None = None
@@ -43,6 +50,8 @@ class FixedSettings:
     sharing: float = 0.0
     safeguard: bool = True
     n_jobs: int = 1
+    #: That of a given bandwidth, or else one that is learned from the whole log.
+    encoding: Sequence[Rule] = ()
 
     @classmethod
     def of(cls, parameters: dict[str, Any], data: Transitions) -> "FixedSettings":
@@ -51,6 +60,7 @@ class FixedSettings:
             "kernel": lambda name, value: choice(name, value, ("auto", *FAMILIES)),
             "bandwidth": lambda _, value: _checked_bandwidth(value, data),
             "centers": lambda _, value: None if value is None else _checked_centers(value, data),
+            "horizon": lambda _, value: _checked_horizon(value, data),
             "max_centers": integer,
             "window": integer,
             "ridge": lambda name, value: choice(name, value, ("rkhs", "identity")),
@@ -65,7 +75,27 @@ class FixedSettings:
             for name, value in parameters.items()
             if name not in unused and not (name in searched and is_auto(value))
         }
-        return cls(**fields)
+        return cls(**fields).encoding_log(data)
+
+    def encoding_log(self, data: Transitions) -> "FixedSettings":
+        """These settings, with an encoding for any categories and empty cells of `data`."""
+        if encoding := getattr(self.bandwidth, "encoding", ()):
+            require_kinds(data, kinds_of(encoding), "but was not so where bandwidth was fitted")
+            return replace(self, encoding=encoding)
+        if not (data.categorical or empty_columns(data.states, data.next_states)):
+            return self
+        encoding = learn_encoding(data, self.options(data).endless_gamma)
+        if self.bandwidth is None:
+            return replace(self, encoding=encoding)
+        if np.ndim(self.bandwidth) == 2 or hasattr(self.bandwidth, "warp"):
+            raise ValueError(
+                "with categories or empty cells, bandwidth must be a number, one for each column, "
+                "or the bandwidth_ of a model that was fitted to such a log"
+            )
+        widths = np.ones(data.shape[1] + added_columns(encoding))
+        widths[: data.shape[1]] = self.bandwidth
+        widths[list(data.categorical)] = 1
+        return replace(self, bandwidth=warped(widths, None, encoding), encoding=encoding)
 
     @property
     def is_complete(self) -> bool:
@@ -79,6 +109,7 @@ class FixedSettings:
         options = native.KernelOptions(
             **{name: value for name in names.split() if (value := getattr(self, name)) is not None},
             safeguard=self.safeguard,
+            horizon=self.horizon or 0,
             columns=data.shape[1],
             signals=signal_count(data),
             kernel=native.Kernel(
@@ -93,13 +124,30 @@ class FixedSettings:
 
 def _checked_bandwidth(value: Any, data: Transitions) -> float | Floats:
     bandwidth = bandwidth_of(make_kernel("gaussian", value))
-    if isinstance(bandwidth, np.ndarray) and len(bandwidth) != data.shape[1]:
-        raise ValueError(f"bandwidth has {len(bandwidth)} entries, but needs {data.shape[1]}")
+    count = data.shape[1] + added_columns(getattr(bandwidth, "encoding", ()))
+    if isinstance(bandwidth, np.ndarray) and len(bandwidth) != count:
+        raise ValueError(f"bandwidth has {len(bandwidth)} entries, but needs {count}")
     return bandwidth
 
 
+def _checked_horizon(value: Any, data: Transitions) -> int | None:
+    if value is None:
+        return None
+    if (steps := integer("horizon", value)) < 1:
+        raise ValueError(f"horizon is {steps}, but must be at least 1, or None for no end")
+    if data.duration is not None and (data.duration != 1).any():
+        raise ValueError(
+            "horizon counts steps, so it cannot go with durations; put the log on a regular grid "
+            "of times, or discount with gamma in place of the horizon"
+        )
+    return steps
+
+
 def _checked_centers(value: Any, data: Transitions) -> Floats:
-    centers = as_states(value, "centers", n_columns=data.shape[1], columns=data.columns)
+    kinds = Kinds(data.categorical, empty_columns(data.states))
+    centers = as_states(
+        value, "centers", n_columns=data.shape[1], columns=data.columns, kinds=kinds
+    )
     if not 0 < len(centers) <= native.MAX_SIZE:
         raise ValueError(
             f"centers has {len(centers)} rows, but needs at least 1 and the limit is "

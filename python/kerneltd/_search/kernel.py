@@ -12,6 +12,7 @@ from .._data.sampling import sample, sample_rows
 from .._data.transitions import Transitions
 from .._data.weights import as_observations, normalised, weights_of
 from .._lstd.action_problem import ActionProblem
+from .._lstd.bandwidth import prepared
 from .._lstd.geometry import Geometry
 from .._lstd.problem import FOLDS, Problem
 from .fixed import FixedSettings
@@ -30,7 +31,8 @@ def learner_options(
     options = fixed.options(data)
     if fixed.is_complete:
         return options, None
-    found = _weighted_search(sample(data, fixed.forgetting), fixed, DEFAULT)
+    endless = replace(fixed, gamma=options.endless_gamma, horizon=None)
+    found = _weighted_search(sample(data, fixed.forgetting), endless, DEFAULT)
     options.kernel, options.l2, options.trace_decay = (
         found.geometry.kernel,
         found.l2,
@@ -60,7 +62,7 @@ def untested_settings(
     states = sample(data).states
     family, bandwidth = fixed.kernel or "matern32", fixed.bandwidth
     if bandwidth is None:
-        scaling = Scaling.of(states)
+        scaling = Scaling.of(states, fixed.encoding)
         width = options.widths_alone[family][0] * np.sqrt(len(scaling.kept))
         bandwidth = scaling.restore_bandwidth(np.full(len(scaling.kept), width))
     geometry = Geometry(family, bandwidth, states[:0] if fixed.centers is None else fixed.centers)
@@ -101,10 +103,15 @@ def _search(
             else ActionProblem(scaled, fixed.gamma, policy, fixed.sharing)
         )
         bandwidth = fixed.bandwidth
-        if isinstance(bandwidth, np.ndarray):  # without its warp, which `scaling` applies
+        if isinstance(
+            bandwidth, np.ndarray
+        ):  # without its warp and encoding, which `scaling` applies
             bandwidth = np.asarray(bandwidth)
         own = replace(
-            fixed, bandwidth=bandwidth, centers=None if centers is None else scaling.apply(centers)
+            fixed,
+            bandwidth=bandwidth,
+            encoding=(),
+            centers=None if centers is None else scaling.apply(centers),
         )
         return Search(problem, own, options, map_)
 
@@ -131,14 +138,14 @@ def _search(
     if bandwidth is None:
         bandwidth = scaling.restore_bandwidth(np.asarray(found.geometry.bandwidth))
     if centers is None:
-        centers = scaling.restore(found.geometry.centers)
+        centers = scaling.restore(found.geometry.centers, data.states)
     checked, units = found.validation, reward_units(data)
     assert checked is not None
     return replace(
         found,
         geometry=replace(found.geometry, bandwidth=bandwidth, centers=centers),
         validation=Validation(
-            scaling.restore(checked.states),
+            data.states[searches[best].problem.order],
             checked.values * units,
             checked.targets * units,
             checked.weights,
@@ -169,6 +176,8 @@ def _visible_gamma(data: Transitions, search: Search, options: SearchOptions) ->
 def _scalings(states: Floats, fixed: FixedSettings, options: SearchOptions) -> list[Scaling]:
     """The plain one, and a warped one if any column has heavy tails or wild readings."""
     if fixed.bandwidth is not None:
-        return [Scaling.identity(states.shape[1], getattr(fixed.bandwidth, "warp", None))]
-    warp = normalising_warp(states, options.least_warp_misfit)
-    return [Scaling.of(states), *([Scaling.of(states, warp)] if warp.any() else [])]
+        return [Scaling.identity(states.shape[1], fixed.bandwidth)]
+    warp = normalising_warp(prepared(states, None, fixed.encoding), options.least_warp_misfit)
+    warp[states.shape[1] :] = 0
+    warps = [None, warp] if warp.any() else [None]
+    return [Scaling.of(states, fixed.encoding, own) for own in warps]

@@ -32,7 +32,7 @@ class Search:
     def __init__(
         self, problem: Problem, fixed: FixedSettings, options: SearchOptions, map_: Map
     ) -> None:
-        self._problem, self._fixed, self._options, self._map = problem, fixed, options, map_
+        self.problem, self._fixed, self._options, self._map = problem, fixed, options, map_
         self._states = problem.data.states
         self._rng = np.random.default_rng(0)
         self._placement = Placement(self._states, self._rng)
@@ -64,7 +64,7 @@ class Search:
         best = self._grow_to_final(best)
         spacing = self._spacing(best.geometry)
         validation = Validation(
-            self._states, best.trial.held_out([best.l2])[0], best.targets, self._problem.weights
+            self._states, best.trial.held_out([best.l2])[0], best.targets, self.problem.weights
         )
         is_large = self._is_too_large(best.geometry)
         return Settings(
@@ -112,7 +112,7 @@ class Search:
             targets, errors = self._regression(best)
             l2, threads = options.metric_ridge * best.l2, self._fixed.n_jobs
             geometry = learn_metric(
-                best.geometry, self._problem, targets, errors, l2, self._rng, threads
+                best.geometry, self.problem, targets, errors, l2, self._rng, threads
             )
             geometry = self._placement.start(geometry, count, errors)
             best, gain = self._challenge("metric", best, geometry, best.trial.trace_decay, stride=2)
@@ -125,7 +125,7 @@ class Search:
         geometry = replace(best.geometry, ridge=fixed.ridge, fit_intercept=fixed.fit_intercept)
         if fixed.centers is not None:
             count = min(
-                options.final_centers, options.most_validated_weights // self._problem.blocks
+                options.final_centers, options.most_validated_weights // self.problem.blocks
             )
             geometry = Placement(fixed.centers, self._rng).start(geometry, count)
         else:
@@ -191,11 +191,11 @@ class Search:
         return spacing or self._options.untested_spacing
 
     def _is_too_large(self, geometry: Geometry) -> bool:
-        return self._problem.blocks * len(geometry.centers) > self._options.most_validated_weights
+        return self.problem.blocks * len(geometry.centers) > self._options.most_validated_weights
 
     def _affordable(self, count: int) -> int:
         """Fewer centres when each action has a block of them, but never part of a small table."""
-        blocks, distinct = self._problem.blocks, self._placement.distinct_states
+        blocks, distinct = self.problem.blocks, self._placement.distinct_states
         most = self._options.most_action_weights // blocks
         fewer = min(int(count / blocks ** (1 / 3)), most)
         return max(1, distinct if distinct <= min(count, most) else fewer)
@@ -214,7 +214,7 @@ class Search:
 
     def _regression(self, best: Candidate) -> tuple[Floats, Floats]:
         """Targets for a function of the state, in units of their spread; and squared errors."""
-        problem, weights = self._problem, best.trial.weights(best.l2)
+        problem, weights = self.problem, best.trial.weights(best.l2)
         values, next_values = problem.values_and_next(best.trial.basis, weights, slice(None))
         gaps = problem.advantages(values, next_values, self._options.regression_trace_decay)
         targets = problem.state_values(best.geometry, weights, values) + gaps
@@ -226,7 +226,7 @@ class Search:
         self, geometry: Geometry, trace_decay: float, l2: float, check: bool = False
     ) -> Trial:
         """Once a trial that is checked has needed the safeguard, all later ones get it."""
-        trial = Trial(self._problem, self._problem.basis(geometry), trace_decay, self._map)
+        trial = Trial(self.problem, self.problem.basis(geometry), trace_decay, self._map)
         if self._fixed.safeguard and (check or self.is_unsafe):
             reliance = trial.guard(self._safeguard(trace_decay), l2, always=self.is_unsafe)
             if not self.is_unsafe:

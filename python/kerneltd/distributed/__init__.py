@@ -131,6 +131,7 @@ def _require_summable(model: Any) -> None:
         raise TypeError(
             f"model must be a KernelLSTD or LinearLSTD, which can merge, not {type(model).__name__}"
         )
+    model._require_no_horizon("be summed over partitions")
     if number("forgetting", model.forgetting) != 1:
         raise ValueError(
             f"forgetting is {model.forgetting}, but must be 1: models that forget do not merge. "
@@ -203,6 +204,7 @@ def _quotas(sizes: list[int]) -> list[int]:
 
 def _blank_models(model: Model, sample: Transitions) -> tuple[Summable, Summable, dict[str, Any]]:
     """An empty model for the result, a twin with fixed centres for the workers, and the notes."""
+    model._require_readable(sample)
     total, notes = model._start(sample, final=True)
     if isinstance(total, native.LinearLstd):
         return total, total, notes

@@ -44,7 +44,8 @@ def survey(data: Any, index: int) -> Survey | None:
     if data.weight is not None and not data.weight.any():
         return None
     data = counted(data)
-    fields = data.states, data.rewards, data.terminated
+    lows = np.minimum(data.states.min(axis=0), data.next_states.min(axis=0))
+    fields = np.vstack([lows, data.states.max(axis=0)]), data.rewards, data.terminated
     extremes = np.array(
         [np.hstack([end(field, axis=0) for field in fields]) for end in (np.min, np.max)]
     )

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import Floats
+from .._base.native import native
 from .._base.parameters import number
+from .._data.cells import as_labels
+from .._data.logs import has_sample
 from .._data.numbers import as_numbers
 from .._estimators.kernel import KernelLSTD
-from .._evaluation.diagnostics import recent_sample
+from .._evaluation.diagnostics import typical_states
 
 #: The characters that a caption may spend on held columns, so that it fits above a small plot.
 CAPTION_WIDTH = 36
@@ -24,6 +27,8 @@ class Slice:
     ticks: list[Floats]
     #: The state whose other columns are held.
     anchor: Floats
+    #: What to call the held cells that are not amounts.
+    words: Mapping[int, str]
 
     def states(self) -> Floats:
         """Every point of the grid, with the first shown column varying fastest."""
@@ -34,7 +39,8 @@ class Slice:
 
     def caption(self) -> str:
         held = [column for column in range(len(self.names)) if column not in self.shown]
-        facts = [f"{self.names[column]} = {self.anchor[column]:.3g}" for column in held]
+        cells = [self.words.get(column, f"{self.anchor[column]:.3g}") for column in held]
+        facts = [f"{self.names[column]} = {cell}" for column, cell in zip(held, cells, strict=True)]
         count = max(1, int(np.sum(np.cumsum([len(fact) + 2 for fact in facts]) <= CAPTION_WIDTH)))
         rest = f" and {len(held) - count} more" if len(held) > count else ""
         return "at " + ", ".join(facts[:count]) + rest if held else ""
@@ -45,11 +51,18 @@ def column_labels(names: Sequence[str] | None, count: int) -> list[str]:
 
 
 def keeps_sample(model: Any) -> bool:
-    return isinstance(model, KernelLSTD) and len(model._require_model().sample()[1]) > 0
+    return isinstance(model, KernelLSTD) and bool(
+        model._digest or has_sample(model._require_model())
+    )
 
 
 def choose_slice(model: Any, columns: Any, at: Any, limits: Any, states: Any, points: int) -> Slice:
     shown = _shown_columns(model, columns)
+    names = column_labels(model._columns, model.n_features_in_)
+    if labelled := [names[column] for column in shown if column in model._kinds.categorical]:
+        raise ValueError(
+            f"column {labelled[0]!r} is categorical, so it has no axis; hold it with at="
+        )
     seen = _typical_states(model, states)
     if seen is None and limits is None:
         raise ValueError(
@@ -58,18 +71,30 @@ def choose_slice(model: Any, columns: Any, at: Any, limits: Any, states: Any, po
         )
     ranges = _ranges(seen[:, shown]) if limits is None and seen is not None else limits
     ticks = [np.linspace(low, high, points) for low, high in _checked(ranges, len(shown))]
-    names = column_labels(model._columns, model.n_features_in_)
     anchor = _anchor(model, at, seen)
     if unknown := [names[c] for c in np.flatnonzero(np.isnan(anchor)) if c not in shown]:
         raise ValueError(f"pass at= or states= to say where to hold the columns {unknown}")
-    return Slice(names, shown, ticks, anchor)
+    given = (
+        {_index(model, column): value for column, value in at.items()}
+        if isinstance(at, Mapping)
+        else {}
+    )
+    words = {
+        c: str(given.get(c, "commonest" if at is None or given else "given"))
+        for c in model._kinds.categorical
+    }
+    words |= dict.fromkeys(np.flatnonzero(anchor == native.EMPTY).tolist(), "empty")
+    return Slice(names, shown, ticks, anchor, words)
 
 
 def _shown_columns(model: Any, columns: Any) -> list[int]:
     if columns is None:
-        if model.n_features_in_ > 2 and keeps_sample(model):
-            return sorted(np.argsort(-model.relevance_, kind="stable")[:2].tolist())
-        return list(range(min(2, model.n_features_in_)))
+        amounts = [c for c in range(model.n_features_in_) if c not in model._kinds.categorical] or [
+            0
+        ]
+        if len(amounts) > 2 and keeps_sample(model):
+            amounts.sort(key=(-model.relevance_).__getitem__)
+        return sorted(amounts[:2])
     shown = [_index(model, column) for column in ([columns] if np.isscalar(columns) else columns)]
     if len(shown) not in (1, 2) or len(set(shown)) < len(shown):
         raise ValueError(f"columns is {columns!r}, but must be one column or two different ones")
@@ -93,13 +118,14 @@ def _typical_states(model: Any, states: Any) -> Floats | None:
             raise ValueError("states is empty")
         return seen
     if keeps_sample(model):
-        return recent_sample(model._require_model()).states
+        return typical_states(model._require_model(), model._digest)
     centers = getattr(model, "centers_", ())
     return np.asarray(centers) if len(centers) else None
 
 
 def _ranges(states: Floats) -> Floats:
-    low, high = states.min(axis=0), states.max(axis=0)
+    present = np.ma.masked_equal(states, native.EMPTY)
+    low, high = present.min(axis=0).filled(0), present.max(axis=0).filled(0)
     margin = np.where(high > low, 0.05 * (high - low), np.maximum(0.5, 0.05 * np.abs(low)))
     return np.column_stack([low - margin, high + margin])
 
@@ -123,8 +149,13 @@ def _anchor(model: Any, at: Any, seen: Floats | None) -> Floats:
     if seen is not None:
         # A value that occurs, so that a column of 0s and 1s is never held at 0.5.
         anchor = np.quantile(seen, 0.5, axis=0, method="lower")
+        for column in model._kinds.categorical:
+            levels, counts = np.unique(seen[:, column], return_counts=True)
+            anchor[column] = levels[counts.argmax()]
     for column, value in (at or {}).items():
         index = _index(model, column)
+        if index in model._kinds.categorical:
+            value = as_labels(np.array([value], dtype=object), f"at[{column!r}]")[0]
         anchor[index] = number(f"at[{column!r}]", value)
         if not np.isfinite(anchor[index]):
             raise ValueError(f"at[{column!r}] is {value}, but must be finite")

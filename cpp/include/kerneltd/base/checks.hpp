@@ -14,6 +14,8 @@ namespace kerneltd {
 constexpr Index kMaxSize = 16384;
 /// Larger numbers are refused, so that no product of inputs can overflow.
 constexpr double kMaxMagnitude = 1e50;
+/// What a state holds in an empty cell. Unlike NaN it equals itself, so trajectories still link.
+constexpr double kEmpty = -kMaxMagnitude;
 
 template <class... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {

@@ -10,12 +10,14 @@ class Centers {
  public:
   /// `points` holds a centre in each row.
   Centers(Kernel kernel, Index columns, const Matrix& points = {})
-      : kernel_(std::move(kernel)), points_(0, columns), scaled_(0, columns) {
+      : kernel_(std::move(kernel)),
+        points_(0, columns),
+        scaled_(0, columns + kernel_.encoding().added()) {
     require_count("the number of columns", columns, 1);
     require_count("the number of centers", points.rows(), 0);
     kernel_.require_columns(columns);
     if (points.rows() > 0) require_rows("centers", points, columns);
-    scratch_.resize(columns, 3);
+    scratch_.resize(scaled_.cols(), 3);
     reserve(points.rows());
     for (Index i = 0; i < points.rows(); ++i) add(points.row(i).transpose());
   }
@@ -28,7 +30,7 @@ class Centers {
 
   void reserve(Index capacity) {
     for (Matrix* rows : {&points_, &scaled_}) {
-      enlarge(*rows, round_up(capacity, 8 * simd::kLanes) + simd::kLanes, columns());
+      enlarge(*rows, round_up(capacity, 8 * simd::kLanes) + simd::kLanes, rows->cols());
     }
   }
 
@@ -43,13 +45,23 @@ class Centers {
     erase_row(scaled_, center, size_--);
   }
 
-  /// Wakes a dormant column (see Kernel) if `moved`, the distance from its old value, is more than
-  /// rounding.
-  void wake_if_moved(Index column, double moved) {
-    const double usual = kernel_.warp()(column, 0);
-    if (moved <= 1e-9 * std::abs(usual) + 1e-60 || !kernel_.dormant(column)) return;
-    if ((points().col(column).array() == usual).all())
-      kernel_.wake(column, std::min(moved, kMaxMagnitude));
+  /// Wakes the dormant columns (see Kernel) in which `states` have moved by more than rounding.
+  /// Returns whether there was one.
+  bool wake_where_moved(const MatrixView& states) {
+    bool woke = false;
+    for (Index c = 0; kernel_.warped() && c < columns(); ++c) {
+      if (kernel_.warp()(c, 1) >= 0) continue;
+      const double usual = kernel_.warp()(c, 0);
+      const auto gap = [&](double cell) {
+        return std::abs(kernel_.encoding().in_place(c, cell) - usual);
+      };
+      const double moved = states.row(c).unaryExpr(gap).maxCoeff();
+      if (moved <= 1e-9 * std::abs(usual) + 1e-60 || !kernel_.dormant(c)) continue;
+      if (points().col(c).unaryExpr(gap).sum() > 0) continue;
+      kernel_.wake(c, std::min(moved, kMaxMagnitude));
+      woke = true;
+    }
+    return woke;
   }
 
   /// out = k(state). Like every single-state method it allocates nothing and is not re-entrant.
@@ -65,9 +77,8 @@ class Centers {
 
   /// k(x, y)
   double between(const VectorView& x, const VectorView& y) const {
-    scratch_.col(1) = x;
-    scratch_.col(2) = y;
-    kernel_.apply_warp(scratch_.rightCols(2));
+    kernel_.prepare(x, scratch_.middleCols(1, 1));
+    kernel_.prepare(y, scratch_.rightCols(1));
     scratch_.col(1) -= scratch_.col(2);
     kernel_.scale(scratch_.middleCols(1, 1), scratch_.leftCols(1));
     return kernel_.of_squared_distance(scratch_.col(0).squaredNorm());
@@ -84,9 +95,9 @@ class Centers {
   }
 
   Matrix scale_many(const MatrixView& states) const {
-    Matrix scaled(states.rows(), states.cols());
-    Matrix warped(states.rows(), kernel_.warped() ? states.cols() : 0);
-    scale_into(states, warped, scaled);
+    Matrix scaled(scaled_.cols(), states.cols());
+    Matrix prepared(scaled_.cols(), kernel_.prepares() ? states.cols() : 0);
+    scale_into(states, prepared, scaled);
     return scaled;
   }
 
@@ -98,11 +109,10 @@ class Centers {
     return scratch_.col(0);
   }
 
-  void scale_into(const MatrixView& states, MatrixRef warped, MatrixRef out) const {
-    if (!kernel_.warped()) return kernel_.scale(states, out);
-    warped = states;
-    kernel_.apply_warp(warped);
-    kernel_.scale(warped, out);
+  void scale_into(const MatrixView& states, MatrixRef prepared, MatrixRef out) const {
+    if (!kernel_.prepares()) return kernel_.scale(states, out);
+    kernel_.prepare(states, prepared);
+    kernel_.scale(prepared, out);
   }
 
   template <Output What>

@@ -79,14 +79,7 @@ class Dictionary {
   /// Wakes the dormant columns in which `states` vary, as new centres can then learn them.
   /// Returns whether there was one.
   bool notice(const MatrixView& states) {
-    bool woke = false;
-    const Matrix& warp = centers().kernel().warp();
-    for (Index c = 0; grows() && c < warp.rows(); ++c) {
-      if (warp(c, 1) >= 0) continue;
-      basis_.centers.wake_if_moved(c, (states.row(c).array() - warp(c, 0)).abs().maxCoeff());
-      woke = woke || warp(c, 1) > 0;
-    }
-    return woke;
+    return grows() && basis_.centers.wake_where_moved(states);
   }
 
   /// Judges the state seen at `step`, and notes the visit to its nearest centre.

@@ -7,6 +7,7 @@
 
 namespace kerneltd {
 
+/// An empty cell is within any extent.
 struct Extent {
   /// Stands for infinity, which a file cannot hold.
   static constexpr double kEndless = std::numeric_limits<double>::max();
@@ -17,8 +18,18 @@ struct Extent {
       : low(Vector::Constant(size, kEndless)), high(Vector::Constant(size, -kEndless)) {}
 
   void include(Index i, double value) {
+    if (value == kEmpty) return;
     low[i] = std::min(low[i], value);
     high[i] = std::max(high[i], value);
+  }
+
+  /// Some of the entries, or none if it is empty.
+  Extent part(Index first, Index count) const {
+    Extent part;
+    if (low.size() == 0) return part;
+    part.low = low.segment(first, count);
+    part.high = high.segment(first, count);
+    return part;
   }
 
   void merge(const Extent& other) {
@@ -28,7 +39,7 @@ struct Extent {
 
   /// A side that no finite number has set does not limit anything.
   double clamp(Index i, double value) const {
-    if (value < low[i] && std::abs(low[i]) < kEndless) return low[i];
+    if (value < low[i] && value != kEmpty && std::abs(low[i]) < kEndless) return low[i];
     return value > high[i] && std::abs(high[i]) < kEndless ? high[i] : value;
   }
 
@@ -42,7 +53,8 @@ struct Extent {
   }
 
   bool holds(const VectorView& values) const {
-    return (values.array() >= low.array() && values.array() <= high.array()).all();
+    const auto entries = values.array();
+    return ((entries >= low.array() && entries <= high.array()) || entries == kEmpty).all();
   }
 
   void serialize(Archive& archive) {

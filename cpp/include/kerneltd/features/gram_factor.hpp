@@ -44,6 +44,9 @@ class GramFactor {
 
   Index size() const { return size_; }
   auto lower() const { return factor_.topLeftCorner(size_, size_).triangularView<Eigen::Lower>(); }
+  auto upper() const {
+    return factor_.topLeftCorner(size_, size_).transpose().triangularView<Eigen::Upper>();
+  }
 
   /// The diagonal of (L L')^-1: the reciprocal of what each centre adds to the span of the others.
   VectorView precisions() const { return precisions_.head(size_); }
@@ -74,12 +77,8 @@ class GramFactor {
   }
 
   /// Turns weights on whitened features into weights on centres: w <- L^-T w.
-  void unwhiten_weights(VectorRef weights) const {
-    factor_.topLeftCorner(size_, size_)
-        .transpose()
-        .triangularView<Eigen::Upper>()
-        .solveInPlace(weights);
-  }
+  void unwhiten_weights(VectorRef weights) const { upper().solveInPlace(weights); }
+  void unwhiten_many(MatrixRef weights) const { upper().solveInPlace(weights); }
 
   /// The squared distance in the RKHS from a state with these whitened features to the span.
   static double residual(const VectorView& whitened) {

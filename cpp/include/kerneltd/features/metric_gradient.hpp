@@ -86,7 +86,7 @@ class MetricGradient {
     /// The chain rule through the squared distances, given dJ/dk(x_i)_j = left_j . right_i.
     void pull(const Centers& on, const MatrixView& inputs, const Matrix& left,
               const Matrix& right) {
-      const Index columns = on.columns();
+      const Index columns = on.scaled_points().cols();
       const MatrixView scaled_centers = on.scaled_points();
       Matrix scaled(columns + 1, inputs.cols());
       scaled << on.scale_many(inputs), Matrix::Ones(1, inputs.cols());

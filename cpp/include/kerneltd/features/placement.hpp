@@ -34,18 +34,22 @@ inline std::vector<Index> spread_centers(const Centers& candidates, const Vector
   return picked;
 }
 
-/// The distance in bandwidths from each row of `states` to its nearest centre.
-inline Vector nearest_distances(const Centers& centers, const RowMatrixView& states,
-                                const Execution& execution = {}) {
+/// For each row of `states`, the nearest centre and the distance to it in bandwidths.
+inline std::pair<IndexVector, Vector> nearest_centers(const Centers& centers,
+                                                      const RowMatrixView& states,
+                                                      const Execution& execution = {}) {
   require_count("the number of centers", centers.size(), 1);
   require_rows("states", states, centers.columns());
-  Vector nearest(states.rows()), distances(centers.size());
+  IndexVector nearest(states.rows());
+  Vector gaps(states.rows()), distances(centers.size());
   for (Index i = 0; i < states.rows(); ++i) {
     centers.squared_distances(states.row(i).transpose(), /*in_bandwidths=*/true, distances);
-    nearest[i] = std::sqrt(distances.minCoeff());
+    nearest[i] =
+        std::find(distances.begin(), distances.end() - 1, distances.minCoeff()) - distances.begin();
+    gaps[i] = std::sqrt(distances[nearest[i]]);
     if (i % 64 == 0) execution.report(i);
   }
-  return nearest;
+  return {nearest, gaps};
 }
 
 }  // namespace kerneltd

@@ -27,13 +27,20 @@ constexpr std::uint32_t kFormatVersion = 2;
 class Archive {
  public:
   /// Writes, by appending to `bytes`.
-  static Archive writer(std::string& bytes) { return Archive(&bytes, {}, kFormatVersion); }
+  static Archive writer(std::string& bytes, bool keep_data = true) {
+    Archive archive(&bytes, {}, kFormatVersion);
+    archive.drops_data_ = !keep_data;
+    return archive;
+  }
+
   static Archive reader(std::string_view bytes, std::uint32_t version) {
     return Archive(nullptr, bytes, version);
   }
 
   std::uint32_t version() const { return version_; }
   bool reading() const { return output_ == nullptr; }
+  /// Whether this is a writer that must leave out the log's rows.
+  bool drops_data() const { return drops_data_; }
   bool exhausted() const { return input_.empty(); }
 
   void require(bool holds, const char* what) const {
@@ -121,6 +128,7 @@ class Archive {
   std::string* output_;
   std::string_view input_;
   std::uint32_t version_;
+  bool drops_data_ = false;
 };
 
 }  // namespace kerneltd

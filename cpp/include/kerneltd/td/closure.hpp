@@ -64,7 +64,8 @@ class Closure {
       log_.add(row.state, row.rewards, inside, row.outcome);
     }
     gamma_ = std::max(0.0, kept_ - decay) / std::max(kept_ - terminations, 1e-300);
-    scale_ = discounting.total_weight(history.steps) / std::max(sampled, 1e-300);
+    scale_ =
+        discounting.total_weight(history.steps - history.unsampled) / std::max(sampled, 1e-300);
     // Where most rows are ends, anchors must stay weak beside the discount, or they would rule.
     const double per_end = scale_ / (ends_.weights.sum() + 1e-300);
     least_anchor_ = kAnchorShare * decay * per_end;

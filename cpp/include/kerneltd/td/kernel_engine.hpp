@@ -10,10 +10,19 @@ struct KernelOptions : TdOptions, DictionaryOptions {
   RidgeNorm ridge = RidgeNorm::Rkhs;
   Index window = 5;       ///< latest transitions for which a new centre's terms are exact
   bool safeguard = true;  ///< no wild values (see Safeguard); false is textbook LSTD
+  /// If not 0, values are sums over this many steps. The model then learns from one batch alone.
+  Index horizon = 0;
+
+  /// The discount under which an endless sum is most like the one over the horizon: it reaches
+  /// about two thirds as far. Settings, intervals and the safeguard go by it.
+  double endless_gamma() const {
+    return horizon == 0 ? gamma : gamma * double(horizon - 1) / (double(horizon) + 0.5);
+  }
 
   void validate() const {
     TdOptions::validate();
     DictionaryOptions::validate();
+    require_count("horizon", horizon, 0, kMaxSize / signals);
     require_count("window", window, admission == Admission::Never ? 0 : 1,
                   SlidingWindow::kMaxLength);
   }
@@ -24,7 +33,9 @@ struct KernelOptions : TdOptions, DictionaryOptions {
     archive.integer(ridge, 0, 1);
     archive.size(window, SlidingWindow::kMaxLength);
     if (archive.version() == 1) safeguard = false;
-    if (archive.version() > 1) archive.flag(safeguard);
+    if (archive.version() == 1) return;
+    archive.flag(safeguard);
+    archive.size(horizon);
   }
 };
 
@@ -131,14 +142,14 @@ class KernelEngine {
   }
 
   /// Features of `basis` as the engine's own.
-  Vector whitened(Vector features) const {
-    if (whitened_) gram().whiten(features.tail(dictionary_.size()));
+  Matrix whitened(Matrix features) const {
+    if (whitened_) gram().whiten_many(features.bottomRows(dictionary_.size()));
     return features;
   }
 
   /// Weights on the engine's own features as weights on `basis`.
-  Vector unwhitened(Vector weights) const {
-    if (whitened_) gram().unwhiten_weights(weights.tail(dictionary_.size()));
+  Matrix unwhitened(Matrix weights) const {
+    if (whitened_) gram().unwhiten_many(weights.bottomRows(dictionary_.size()));
     return weights;
   }
 

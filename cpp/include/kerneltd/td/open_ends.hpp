@@ -89,10 +89,12 @@ class OpenEnds {
   void serialize(Archive& archive) {
     states.serialize(archive);
     values.serialize(archive);
-    archive.number(dead_weight_);
-    archive.step(latest_);
-    live_.serialize(archive);
-    dead_.serialize(archive);
+    OpenEnds none(states.low.size(), values.low.size(), discounting_);
+    OpenEnds& ends = archive.drops_data() ? none : *this;
+    archive.number(ends.dead_weight_);
+    archive.step(ends.latest_);
+    ends.live_.serialize(archive);
+    ends.dead_.serialize(archive);
   }
 
   Extent states;  ///< of the rows' own states, and not their next states

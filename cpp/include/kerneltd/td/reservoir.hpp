@@ -77,6 +77,7 @@ class Reservoir {
   /// Runs in progress are not saved: after loading, each stream starts a new one.
   void serialize(Archive& archive) {
     if (archive.version() == 1) return read_version_1(archive);
+    if (archive.drops_data() && capacity_ > 0) return Reservoir(0, 0, 0, 1).serialize(archive);
     prune();
     archive.number(threshold_);
     Index count = Index(segments_.size()), rows = 0;

@@ -26,6 +26,11 @@ class Safeguard {
 
   const Extent& bounds() const { return ends_.values; }
   const Extent& range() const { return ends_.states; }
+  /// Whether the latest review found that trajectories, or a wild fit, lead beyond the log.
+  bool needs_tails() const { return needs_tails_; }
+  bool closes_ends(KernelEngine& engine) const {
+    return closed_ || engine.td.system()->has_prior();
+  }
 
   void learn(KernelEngine& engine, const Transition& transition) {
     TdSystem& system = *engine.td.system();
@@ -70,6 +75,7 @@ class Safeguard {
   /// Call before the engines merge.
   void merge(const Safeguard& other, std::int64_t steps) {
     ends_.merge(other.ends_, steps);
+    closed_ |= other.closed_;
     was_inverted_ = false;
     hold_ = Hold::Off;
     review_due_ = true;
@@ -100,6 +106,8 @@ class Safeguard {
     bool inverted = was_inverted_ || engine.td.system()->inverted();
     archive.flag(inverted);
     if (archive.reading()) was_inverted_ = inverted;
+    bool closed = closed_ || engine.td.system()->prior_from_rows();
+    archive.flag(archive.drops_data() ? closed : closed_);
     archive.flag(review_due_);
     archive.step(reviewed_);
     archive.integer(hold_, 0, 1);
@@ -112,9 +120,9 @@ class Safeguard {
   }
 
   /// Call before writing, as a file does not hold what it would take to decide later.
-  void decide(KernelEngine& engine) {
+  void decide(KernelEngine& engine, bool drops_data) {
     try {
-      if (hold_ == Hold::Undecided) weights(engine, {});
+      if (hold_ == Hold::Undecided || (drops_data && review_due_)) weights(engine, {});
     } catch (const SolveError&) {
       hold_ = Hold::Off;
     }
@@ -128,6 +136,8 @@ class Safeguard {
   /// This few ends are first checked one by one, which can spare a review its passes over the rows.
   static constexpr Index kFewEnds = 16;
   static constexpr double kHarmlessFeedback = 0.1;
+  /// A thin view of fewer rows leaves an unsafe fit's prior as it is.
+  static constexpr Index kLeastThinRows = 256;
 
   /// Live ends are checked only while there is an inverse, which files do not hold.
   void restore_inverse(KernelEngine& engine, const Execution& execution) {
@@ -177,21 +187,28 @@ class Safeguard {
     TdSystem& system = *td.system();
     const Lu textbook = system.factor_without_prior(execution);
     Matrix prior;
-    if (may_feed_back(engine, textbook)) {
+    // After a file has dropped the sample, the rows since are a thin view of the whole fit.
+    const std::int64_t sampled = td.history.steps - td.history.unsampled;
+    const bool thin = sampled < 4 * td.history.unsampled;
+    bool unsafe = sampled == 0;
+    needs_tails_ = false;
+    if (sampled > 0 && may_feed_back(engine, textbook)) {
       const Closure closure(td.history, ends_, td.options.discounting());
       const Vector mean = engine.whitened(closure.mean_features(engine.basis(), execution));
       const Vector adjoint = engine.unwhitened(textbook.solve_transposed(mean));
       const Reliance reliance = closure.reliance(engine.basis(), adjoint, execution);
-      if (reliance.is_unsafe()) {
+      unsafe = thin && !closed_ ? reliance.is_wild() : reliance.is_unsafe();
+      needs_tails_ = reliance.single_steps ? reliance.is_wild() : unsafe;
+      if (unsafe && !(thin && sampled < kLeastThinRows)) {
         engine.with_own_basis([&](const Basis& own) {
           prior = closure.prior(engine.basis(), own, adjoint, reliance, td.options.l2, execution);
         });
       }
     }
-    const bool changes = system.has_prior() || prior.size() > 0;
+    const bool changes = unsafe ? prior.size() > 0 : system.has_prior();
     if (changes) system.replace_prior(prior);
     if (changes && hold_ == Hold::On) hold_ = Hold::Off;
-    if (prior.size() == 0 && !system.solved()) system.solve_with(textbook);
+    if (!system.has_prior() && !system.solved()) system.solve_with(textbook);
     reviewed_ = td.history.steps;
     review_due_ = false;
   }
@@ -209,7 +226,9 @@ class Safeguard {
   }
 
   OpenEnds ends_;
+  bool closed_ = false;  // whether the sums hold a prior from before the sample was dropped
   bool review_due_ = false;
+  bool needs_tails_ = false;   // not saved
   bool real_time_ = false;     // not saved
   bool was_inverted_ = false;  // when the model was saved
   std::int64_t reviewed_ = 0;

@@ -6,22 +6,58 @@
 
 namespace kerneltd {
 
-/// The values of a Markov chain on one number that summarises a state. The chain's states are
-/// quantiles of that number, between which it interpolates, and each of its moves is the rest of a
-/// trajectory. Every value is thus an average of logged returns, whatever the summary.
+/// Quantiles of one number that summarises a state. They are the states of a Markov chain.
+class Knots {
+ public:
+  explicit Knots(const Vector& summaries) {
+    std::vector<double> sorted(summaries.begin(), summaries.end());
+    std::sort(sorted.begin(), sorted.end());
+    for (Index k = 0; k <= kQuantiles; ++k) {
+      knots_.push_back(sorted[(summaries.size() - 1) * k / kQuantiles]);
+    }
+    knots_.erase(std::unique(knots_.begin(), knots_.end()), knots_.end());
+  }
+
+  /// A summary lies between two knots, and `share` of the way to the upper one.
+  struct Place {
+    Index lower, upper;
+    double share;
+
+    double value(const VectorView& at_knots) const {
+      return (1 - share) * at_knots[lower] + share * at_knots[upper];
+    }
+
+    void add(double amount, VectorRef at_knots) const {
+      at_knots[lower] += (1 - share) * amount;
+      at_knots[upper] += share * amount;
+    }
+  };
+
+  Index size() const { return Index(knots_.size()); }
+
+  Place place(double summary) const {
+    const Index above = std::upper_bound(knots_.begin(), knots_.end(), summary) - knots_.begin();
+    const Index lower = std::max<Index>(0, above - 1), upper = std::min(above, size() - 1);
+    if (lower == upper) return {lower, upper, 0};
+    return {lower, upper, (summary - knots_[lower]) / (knots_[upper] - knots_[lower])};
+  }
+
+ private:
+  static constexpr Index kQuantiles = 25;
+
+  std::vector<double> knots_;
+};
+
+/// The values of a Markov chain on Knots, each of whose moves is the rest of a trajectory. Every
+/// value is thus an average of logged returns, whatever the summary.
 class TailValues {
  public:
   /// `log` holds each trajectory's rows in turn; `now` and `next` summarise their states.
   TailValues(const TransitionsView& log, const std::vector<Row>& rows,
              const std::vector<bool>& continued, Index signal, const Vector& now,
-             const Vector& next) {
-    std::vector<double> sorted(now.begin(), now.end());
-    std::sort(sorted.begin(), sorted.end());
-    for (Index k = 0; k <= kQuantiles; ++k)
-      knots_.push_back(sorted[(log.rows - 1) * k / kQuantiles]);
-    knots_.erase(std::unique(knots_.begin(), knots_.end()), knots_.end());
-
-    const auto size = Index(knots_.size());
+             const Vector& next)
+      : knots_(now) {
+    const Index size = knots_.size();
     Matrix system = 1e-300 * Matrix::Identity(size, size);
     Vector sums = Vector::Zero(size), end;
     // With gamma = 1 a part of the chain may never terminate. The log cannot show a longer life.
@@ -47,21 +83,16 @@ class TailValues {
     values_ = Lu(masses.cwiseInverse().asDiagonal() * system).solve(sums.cwiseQuotient(masses));
   }
 
-  double operator()(double summary) const { return shares(summary).dot(values_); }
+  double operator()(double summary) const { return knots_.place(summary).value(values_); }
 
  private:
-  static constexpr Index kQuantiles = 25;
-
-  /// The weights of the knots on either side of `summary`.
   Vector shares(double summary) const {
-    const auto size = Index(knots_.size());
-    const Index above = std::upper_bound(knots_.begin(), knots_.end(), summary) - knots_.begin();
-    if (above == 0 || above == size) return Vector::Unit(size, std::max<Index>(0, above - 1));
-    const double share = (summary - knots_[above - 1]) / (knots_[above] - knots_[above - 1]);
-    return share * Vector::Unit(size, above) + (1 - share) * Vector::Unit(size, above - 1);
+    Vector shares = Vector::Zero(knots_.size());
+    knots_.place(summary).add(1, shares);
+    return shares;
   }
 
-  std::vector<double> knots_;
+  Knots knots_;
   Vector values_;
 };
 

@@ -31,6 +31,8 @@ class TdSystem {
   /// They include the prior.
   Statistics& statistics() { return statistics_; }
   bool has_prior() const { return prior_.size() > 0; }
+  /// Whether `replace_prior` gave it, as a review of the sample does.
+  bool prior_from_rows() const { return prior_from_rows_; }
   bool solved() const { return cache_ != Cache::Nothing; }
   bool inverted() const { return cache_ == Cache::Inverse; }
 
@@ -82,6 +84,7 @@ class TdSystem {
     const bool streaming = streaming_;
     if (has_prior()) add_sums(-prior_.matrix().dense(), -prior_.vector(), 0);
     prior_ = Statistics(sums.rows(), signals(), options_.forgetting);
+    prior_from_rows_ = has_prior();
     if (has_prior()) {
       prior_.add_sums(sums.leftCols(size()), sums.rightCols(signals()), 0);
       add_sums(sums.leftCols(size()), sums.rightCols(signals()), 0);
@@ -200,10 +203,12 @@ class TdSystem {
     ridge_.serialize(archive);
     if (solved) archive.entries(inverse_.solution());
     if (old_cache == 2) archive.skip(size() * size());
-    bool prior = has_prior();
+    // Without the rows such a prior could not be found again, so it stays in the sums for good.
+    bool prior = has_prior() && !(prior_from_rows_ && archive.drops_data());
     if (archive.version() > 1) archive.flag(prior);
+    if (prior) archive.flag(prior_from_rows_);
     if (prior) prior_.grow(size() - prior_.size());
-    prior_.serialize(archive);
+    if (prior) prior_.serialize(archive);
     if (!archive.reading()) return;
     expect_batch();
     if (options_.fit_intercept) review_intercept();
@@ -304,6 +309,7 @@ class TdSystem {
   Ridge ridge_;
   Cache cache_ = Cache::Inverse;
   bool intercept_held_;
+  bool prior_from_rows_ = false;
   bool streaming_ = true;  // the last data came singly, so more probably will
   bool gain_at_hand_ = false;
   Index unchecked_steps_ = 0;
