@@ -5,6 +5,9 @@ theme:
 nav:
   - Tutorial: index.md
   - Which estimator: estimators.md
+  - Examples:
+      - remaining-life.md
+      - customer-value.md
   - Using it:
       - data.md
       - automatic.md

@@ -15,6 +15,11 @@ class Knots {
     for (Index k = 0; k <= kQuantiles; ++k) {
       knots_.push_back(sorted[(summaries.size() - 1) * k / kQuantiles]);
     }
+    // In a heavy tail the last few states hold much of the value, and differ widely.
+    for (Index rank = summaries.size() / kQuantiles / 2; rank >= kFewestRows; rank /= 2) {
+      knots_.insert(knots_.end(), {sorted[rank], sorted[summaries.size() - 1 - rank]});
+    }
+    std::sort(knots_.begin(), knots_.end());
     knots_.erase(std::unique(knots_.begin(), knots_.end()), knots_.end());
   }
 
@@ -43,7 +48,7 @@ class Knots {
   }
 
  private:
-  static constexpr Index kQuantiles = 25;
+  static constexpr Index kQuantiles = 25, kFewestRows = 32;
 
   std::vector<double> knots_;
 };
