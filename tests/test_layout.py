@@ -9,6 +9,7 @@ LAYERS = [
     "io",
     "linalg",
     "encoding.hpp",
+    "trend.hpp",
     "kernel.hpp",
     "transitions.hpp",
     "features",

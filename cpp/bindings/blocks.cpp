@@ -15,11 +15,15 @@ static KernelFamily family_named(const std::string& name) {
 }
 
 /// A number or a 1-D array as a column, and a 2-D array as itself.
-static Matrix as_matrix(const char* name, const Array<double>& array) {
+static Eigen::Map<const RowMatrix> as_rows(const char* name, const Array<double>& array) {
   if (array.ndim() > 2)
     refuse(name, " has ", array.ndim(), " dimensions, but at most 2 are allowed");
   return Eigen::Map<const RowMatrix>(array.data(), array.ndim() > 0 ? array.shape(0) : 1,
                                      array.ndim() > 1 ? array.shape(1) : 1);
+}
+
+static Matrix as_matrix(const char* name, const Array<double>& array) {
+  return as_rows(name, array);
 }
 
 static Vector as_vector(const char* name, const Array<double>& array, Index size) {
@@ -53,20 +57,29 @@ static Encoding encoding_of(const py::object& bandwidth) {
        py::getattr(bandwidth, "encoding", py::tuple()).cast<Rules>()) {
     rules.push_back({column, categorical, fill, levels, codes});
   }
-  return Encoding(std::move(rules));
+  return Encoding(std::move(rules),
+                  py::getattr(bandwidth, "kept", py::tuple()).cast<std::vector<std::int64_t>>());
+}
+
+/// A Trend as Python holds it, if there is one.
+using TrendParts = std::optional<std::pair<std::vector<Trend::Network>, Matrix>>;
+
+static Trend trend_of(const py::object& bandwidth) {
+  const auto parts = py::getattr(bandwidth, "trend", py::none()).cast<TrendParts>();
+  return parts ? Trend(parts->first, parts->second) : Trend();
 }
 
 static void bind_kernel(py::module_& module) {
   bind_class<Kernel>(module, "Kernel", R"(A radial kernel of the distance `d = |B^-1 (x - y)|`.
 
 `family` is `"gaussian"`, `exp(-d^2 / 2)`, or `"matern32"` or `"matern52"`. `bandwidth` is a number,
-one number for each column, or the matrix `B`. A fitted `bandwidth_` brings its warp and
-encoding along.)")
+one number for each column, or the matrix `B`. A fitted `bandwidth_` brings its warp,
+encoding and trend along.)")
       .def(py::init([](const std::string& family, const py::object& bandwidth) {
              const py::object warp = py::getattr(bandwidth, "warp", py::none());
              return Kernel(family_named(family), as_matrix("bandwidth", bandwidth),
                            warp.is_none() ? Matrix() : as_matrix("warp", warp),
-                           encoding_of(bandwidth));
+                           encoding_of(bandwidth), trend_of(bandwidth));
            }),
            "family"_a = "gaussian", "bandwidth"_a = 1.0)
       .def_property_readonly(
@@ -87,10 +100,20 @@ encoding along.)")
       .def_property_readonly("encoding", rules_of,
                              "For each column of categories or with empty cells, `(column, "
                              "categorical, fill, levels, codes)`.")
+      .def_property_readonly(
+          "kept", [](const Kernel& self) { return self.encoding().kept(); },
+          "The encoded columns that it reads, or an empty list for all.")
+      .def_property_readonly(
+          "trend",
+          [](const Kernel& self) {
+            const Trend& trend = self.trend();
+            return trend.size() > 0 ? TrendParts({trend.networks(), trend.range()}) : TrendParts();
+          },
+          "None, or each network's layers and the range of their sum.")
       .def(
           "scale",
           [](const Kernel& self, const Array<double>& states) {
-            const RowMatrix rows = as_matrix("states", states);
+            const auto rows = as_rows("states", states);
             return RowMatrix(Centers(self, rows.cols()).scale_many(rows.transpose()).transpose());
           },
           "states"_a,

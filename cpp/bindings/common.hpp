@@ -118,6 +118,7 @@ void bind_blocks(py::module_& module);
 void bind_models(py::module_& module);
 void bind_steps(py::module_& module);
 void bind_search(py::module_& module);
+void bind_capacity(py::module_& module);
 void bind_learners(py::module_& module);
 void bind_sparse(py::module_& module);
 

@@ -22,6 +22,23 @@ static void bind_learner_options(py::module_& module) {
         self.clamp(rows.transpose());
         return rows;
       });
+  bind_class<ExactValues>(module, "ExactValues")
+      .def(py::init([](const RowMatrixView& states, const RowMatrixView& values) {
+        require_size("values", values.rows(), states.rows(), "rows");
+        ExactValues exact(states.cols(), values.cols());
+        for (Index i = 0; i < states.rows(); ++i) {
+          const Index number = exact.add(states.row(i).transpose());
+          if (number >= 0) exact.values().col(number) = values.row(i).transpose();
+        }
+        return exact;
+      }))
+      .def("apply", [](const ExactValues& self, const RowMatrixView& states, RowMatrix values) {
+        require_size("states", states.cols(), self.states().rows(), "columns");
+        require_size("values", values.cols(), self.values().rows(), "columns");
+        require_size("values", values.rows(), states.rows(), "rows");
+        self.apply(states.transpose(), values.transpose());
+        return values;
+      });
   bind_options<Predictor::Options>(module, "PredictorOptions")
       .def_readwrite("kernel", &Predictor::Options::kernel)
       .def_readwrite("centers", &Predictor::Options::centers)
@@ -29,7 +46,8 @@ static void bind_learner_options(py::module_& module) {
       .def_readwrite("actions", &Predictor::Options::actions)
       .def_readwrite("excluded", &Predictor::Options::excluded)
       .def_readwrite("bounds", &Predictor::Options::bounds)
-      .def_readwrite("horizon", &Predictor::Options::horizon);
+      .def_readwrite("horizon", &Predictor::Options::horizon)
+      .def_readwrite("exact", &Predictor::Options::exact);
   bind_options<TdOptions>(module, "TdOptions")
       .def_readwrite("columns", &TdOptions::columns)
       .def_readwrite("signals", &TdOptions::signals)
@@ -50,6 +68,7 @@ static void bind_learner_options(py::module_& module) {
       .def_readwrite("window", &KernelOptions::window)
       .def_readwrite("safeguard", &KernelOptions::safeguard)
       .def_readwrite("horizon", &KernelOptions::horizon)
+      .def_readwrite("exact_states", &KernelOptions::exact_states)
       .def_property_readonly("endless_gamma", &KernelOptions::endless_gamma);
   bind_options<OskrlstdOptions>(module, "OskrlstdOptions")
       .def_readwrite("columns", &OskrlstdOptions::columns)
@@ -104,6 +123,7 @@ void bind_learners(py::module_& module) {
       .def("predictor", &KernelLstd::predictor)
       .def("condition", &KernelLstd::condition, py::call_guard<py::gil_scoped_release>())
       .def("safeguarded", &KernelLstd::safeguarded, py::call_guard<py::gil_scoped_release>())
+      .def("exact_states", &KernelLstd::exact_states, py::call_guard<py::gil_scoped_release>())
       .def("range", &KernelLstd::range)
       .def("merge", &KernelLstd::merge)
       .def("response", [](const KernelLstd& self, const MatrixView& sums) {

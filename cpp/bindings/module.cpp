@@ -49,5 +49,6 @@ PYBIND11_MODULE(KERNELTD_MODULE, module) {
   bind_steps(module);
   bind_learners(module);
   bind_search(module);
+  bind_capacity(module);
   bind_sparse(module);
 }

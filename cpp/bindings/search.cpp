@@ -73,6 +73,7 @@ static Array<std::int64_t> sample_rows(const py::handle& data, Index capacity, I
 static void bind_bases(py::module_& module) {
   bind_class<Basis>(module, "Basis")
       .def_property_readonly("size", &Basis::size)
+      .def_property_readonly("head", &Basis::head)
       .def_property_readonly("intercepts", &Basis::intercepts)
       .def("penalty", &Basis::penalty)
       .def("sums", sums)

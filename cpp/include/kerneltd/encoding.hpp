@@ -21,7 +21,8 @@ inline double label(std::string_view text) {
   return double((hash ^ hash >> 52) & 0xFFFFFFFFFFFFFu);
 }
 
-/// An encoded state is one number for each column, followed by the codes of each rule in turn.
+/// An encoded state is one number for each column, followed by the codes of each rule in turn. If
+/// only some of those numbers are `kept`, it is those alone.
 class Encoding {
  public:
   struct Rule {
@@ -38,8 +39,8 @@ class Encoding {
       return found != levels.end() && *found == cell ? found - levels.begin() : levels.size();
     }
 
-    double in_place(double cell, Index level) const {
-      const bool known = level < levels.size();
+    double in_place(double cell) const {
+      const bool known = find(cell) < levels.size();
       if (!categorical) return known ? fill : cell;
       if (known) return 0;
       // Fibonacci hashing spreads even consecutive labels far apart.
@@ -57,48 +58,61 @@ class Encoding {
   static constexpr Index kMaxLevels = 1 << 24;
 
   /// `rules` are in the order of their columns.
-  explicit Encoding(std::vector<Rule> rules = {}) : rules_(std::move(rules)) {
+  explicit Encoding(std::vector<Rule> rules = {}, std::vector<std::int64_t> kept = {})
+      : rules_(std::move(rules)), kept_(std::move(kept)) {
     Index least = 0;
     for (const Rule& rule : rules_) {
       require_count("an encoded column", rule.column, std::exchange(least, rule.column + 1));
       require_count("the number of levels", rule.levels.size(), 0, kMaxLevels);
       require_size("codes", rule.codes.rows(), rule.levels.size() + 1, "rows");
+      require_count("the number of codes", Index(codes_.size()) + rule.codes.cols(), 0);
       require_finite("codes", rule.codes);
       require_finite("levels", rule.levels);
       require_between("fill", rule.fill, -kMaxMagnitude, kMaxMagnitude);
       if (!std::is_sorted(rule.levels.begin(), rule.levels.end())) refuse("levels must rise");
-      added_ += rule.codes.cols();
+      for (Index j = 0; j < rule.codes.cols(); ++j) codes_.emplace_back(&rule - rules_.data(), j);
     }
   }
 
   const std::vector<Rule>& rules() const { return rules_; }
-  /// The columns that follow a state's own.
-  Index added() const { return added_; }
+  const std::vector<std::int64_t>& kept() const { return kept_; }
+  bool empty() const { return rules_.empty() && kept_.empty(); }
+
+  /// The numbers in an encoded state of this many columns.
+  Index width(Index columns) const {
+    return kept_.empty() ? columns + Index(codes_.size()) : Index(kept_.size());
+  }
 
   void require_columns(Index columns) const {
     if (!rules_.empty()) require_index("an encoded column", rules_.back().column, columns);
+    for (const Index entry : kept_)
+      require_index("a kept column", entry, columns + Index(codes_.size()));
   }
 
-  /// What a cell becomes in its own column.
-  double in_place(Index column, double cell) const {
-    for (const Rule& rule : rules_) {
-      if (rule.column == column) return rule.in_place(cell, rule.find(cell));
+  /// Entry i of the encoded state.
+  template <class State>
+  double entry(Index i, const State& state) const {
+    if (!kept_.empty()) i = kept_[i];
+    if (i >= state.size()) {
+      const auto [number, code] = codes_[i - state.size()];
+      const Rule& rule = rules_[number];
+      return rule.codes(rule.find(state[rule.column]), code);
     }
-    return cell;
+    const auto rule = std::partition_point(rules_.begin(), rules_.end(),
+                                           [&](const Rule& rule) { return rule.column < i; });
+    return rule != rules_.end() && rule->column == i ? rule->in_place(state[i]) : state[i];
   }
 
   /// A column a state.
   void apply(const MatrixView& states, MatrixRef out) const {
-    out.topRows(states.rows()) = states;
-    Index first = states.rows();
-    for (const Rule& rule : rules_) {
-      for (Index j = 0; j < states.cols(); ++j) {
-        const Index level = rule.find(states(rule.column, j));
-        out(rule.column, j) = rule.in_place(states(rule.column, j), level);
-        out.col(j).segment(first, rule.codes.cols()) = rule.codes.row(level).transpose();
-      }
-      first += rule.codes.cols();
+    if (empty()) out = states;
+    for (Index j = 0; !empty() && j < states.cols(); ++j) {
+      for (Index i = 0; i < out.rows(); ++i) out(i, j) = entry(i, states.col(j));
     }
+  }
+
+  bool operator==(const Encoding& other) const {
+    return rules_ == other.rules_ && kept_ == other.kept_;
   }
 
   void serialize(Archive& archive) {
@@ -118,12 +132,14 @@ class Encoding {
       archive.entries(rule.levels);
       archive.entries(rule.codes);
     }
-    if (archive.reading()) *this = Encoding(rules_);
+    archive.labels(kept_);
+    if (archive.reading()) *this = Encoding(rules_, kept_);
   }
 
  private:
   std::vector<Rule> rules_;
-  Index added_ = 0;
+  std::vector<std::int64_t> kept_;
+  std::vector<std::pair<Index, Index>> codes_;  // the rule and its column, for each added number
 };
 
 }  // namespace kerneltd

@@ -4,6 +4,7 @@
 #include "encoding.hpp"
 #include "linalg/lu.hpp"
 #include "linalg/simd.hpp"
+#include "trend.hpp"
 
 namespace kerneltd {
 
@@ -63,12 +64,15 @@ class Kernel {
   /// column with a positive scale becomes scale asinh((x - centre) / scale), which draws in its
   /// tails. One with a negative scale is dormant: it has only ever held `centre`, and is ignored.
   ///
-  /// `encoding` comes before both, so they cover the columns that it adds.
-  Kernel(KernelFamily family, Matrix bandwidth, Matrix warp = {}, Encoding encoding = Encoding())
+  /// `encoding` comes before both, so they cover the columns that it gives. A `trend` reads the
+  /// encoded and warped state, and gives a model further features.
+  Kernel(KernelFamily family, Matrix bandwidth, Matrix warp = {}, Encoding encoding = Encoding(),
+         Trend trend = {})
       : family_(family),
         bandwidth_(std::move(bandwidth)),
         warp_(std::move(warp)),
-        encoding_(std::move(encoding)) {
+        encoding_(std::move(encoding)),
+        trend_(std::move(trend)) {
     require_count("the size of bandwidth", bandwidth_.rows(), 1);
     if (warp_.size() == 0) warp_.resize(0, 2);
     if (warped()) require_size("warp", warp_.rows(), bandwidth_.rows(), "rows");
@@ -98,8 +102,9 @@ class Kernel {
   const Matrix& warp() const { return warp_; }
   bool warped() const { return warp_.rows() > 0; }
   const Encoding& encoding() const { return encoding_; }
+  const Trend& trend() const { return trend_; }
   /// Whether `prepare` changes anything.
-  bool prepares() const { return warped() || !encoding_.rules().empty(); }
+  bool prepares() const { return warped() || !encoding_.empty(); }
 
   /// Whether a column is dormant, and has no part in the other columns' distances.
   bool dormant(Index column) const {
@@ -130,8 +135,10 @@ class Kernel {
 
   void require_columns(Index columns) const {
     encoding_.require_columns(columns);
+    if (trend_.size() > 0)
+      require_size("the trend", trend_.inputs(), encoding_.width(columns), "inputs");
     if (bandwidth_.rows() == 1 && !warped()) return;
-    require_size("bandwidth", bandwidth_.rows(), columns + encoding_.added());
+    require_size("bandwidth", bandwidth_.rows(), encoding_.width(columns));
   }
 
   /// out = B^-1 states, a column a state, which must be prepared already.
@@ -156,16 +163,19 @@ class Kernel {
   bool operator==(const Kernel& other) const {
     return family_ == other.family_ && bandwidth_.rows() == other.bandwidth_.rows() &&
            diagonal() == other.diagonal() && bandwidth_ == other.bandwidth_ &&
-           warped() == other.warped() && warp_ == other.warp_ &&
-           encoding_.rules() == other.encoding_.rules();
+           warped() == other.warped() && warp_ == other.warp_ && encoding_ == other.encoding_ &&
+           trend_ == other.trend_;
   }
 
   void serialize(Archive& archive) {
     archive.integer(family_, 0, 2);
     archive.matrix(bandwidth_);
-    if (archive.version() > 1) archive.matrix(warp_);
-    if (archive.version() > 1) encoding_.serialize(archive);
-    if (archive.reading()) *this = Kernel(family_, bandwidth_, warp_, encoding_);
+    if (archive.version() > 1) {
+      archive.matrix(warp_);
+      encoding_.serialize(archive);
+      trend_.serialize(archive);
+    }
+    if (archive.reading()) *this = Kernel(family_, bandwidth_, warp_, encoding_, trend_);
   }
 
  private:
@@ -174,6 +184,7 @@ class Kernel {
   KernelFamily family_;
   Matrix bandwidth_, warp_, inverse_;
   Encoding encoding_;
+  Trend trend_;
 };
 
 }  // namespace kerneltd

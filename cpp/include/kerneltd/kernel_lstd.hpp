@@ -7,6 +7,7 @@
 #include "predictor.hpp"
 #include "td/horizon.hpp"
 #include "td/safeguard.hpp"
+#include "td/state_table.hpp"
 
 namespace kerneltd {
 
@@ -17,9 +18,11 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
   explicit KernelLstd(const Options& options, const Execution& execution = {})
       : Learner(kKind, options.columns, options.signals),
         gamma_(options.gamma),
+        exact_states_(options.exact_states),
         horizon_(validated(options).horizon),
         engine_(for_engine(options), /*as_published=*/false, execution) {
     if (options.safeguard) guard_.emplace(engine_.td.options);
+    if (exact_states_ > 0) table_.emplace(columns(), signals(), gamma_, exact_states_);
   }
 
   /// The settings, with the centres as they are now.
@@ -32,7 +35,9 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
   Predictor predictor() const {
     const auto lock = exclusive();
     if (finite_) return *finite_;
-    return Predictor(engine_.basis(), weights({}), guard_ ? guard_->bounds() : Extent());
+    const ExactValues* table = exact({});
+    return Predictor(engine_.basis(), weights({}), guard_ ? guard_->bounds() : Extent(), 0,
+                     table ? *table : ExactValues());
   }
 
   /// The 1-norm condition number of the system that the weights solve. Costs O(n^3).
@@ -47,6 +52,13 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
     const auto lock = exclusive();
     own_weights({});
     return guard_ && guard_->closes_ends(engine_);
+  }
+
+  /// How many states have values of their own.
+  Index exact_states() const {
+    const auto lock = exclusive();
+    const ExactValues* table = exact({});
+    return table ? table->size() : 0;
   }
 
   /// The range of the states seen, which is empty without the safeguard.
@@ -66,6 +78,11 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
     Options::require_same("the number of centers", ours.centers.rows(), theirs.centers.rows());
     if (!(ours.kernel == theirs.kernel)) refuse("cannot merge: the kernel or bandwidth differs");
     if (ours.centers != theirs.centers) refuse("cannot merge: the centers differ");
+    if (table_ && other.table_)
+      Options::require_same("exact_states", exact_states_, other.exact_states_);
+    if (table_ && other.table_) table_->merge(*other.table_);
+    if (!other.table_) drop_table();
+    next_solve_ = 0;
     if (guard_) guard_->merge(*other.guard_, history().steps);
     engine_.td.merge(other.engine_.td);
   }
@@ -94,11 +111,34 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
     options.safeguard = guard_.has_value();
     options.gamma = gamma_;
     options.horizon = horizon_;
+    options.exact_states = exact_states_;
     return options;
   }
 
   MatrixView own_weights(const Execution& execution) const {
     return guard_ ? guard_->weights(engine_, execution) : engine_.td.weights(execution);
+  }
+
+  /// A table of only some of the rows would overrule the kernel, which has them all.
+  void drop_table() {
+    table_.reset();
+    exact_states_ = 0;
+  }
+
+  /// The table is solved after a batch, and each time that a stream has grown by an eighth.
+  const ExactValues* exact(const Execution& execution) const override {
+    if (!table_) return nullptr;
+    const bool due = history().steps >= next_solve_ && !(real_time_ && next_solve_ > 0);
+    const Index first = due ? 0 : table_->priced(), count = table_->exact().size() - first;
+    if (count > 0 && (due || table_->in_use())) {
+      Matrix values(signals(), count);
+      basis().predict(weights(execution), table_->exact().states().rightCols(count), values,
+                      execution);
+      if (guard_) guard_->bounds().clamp(values);
+      due ? table_->solve(values, execution) : table_->price(first, values);
+    }
+    if (due) next_solve_ = history().steps + history().steps / 8 + 1;
+    return table_->in_use() ? &table_->exact() : nullptr;
   }
 
   const Basis& basis() const override { return engine_.basis(); }
@@ -122,6 +162,7 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
   void learn(const Transition& transition) override {
     if (horizon_ > 0) refuse_more();
     guard_ ? guard_->learn(engine_, transition) : engine_.learn(transition);
+    if (table_) table_->follow(table_->count(transition, !real_time_));
   }
 
   bool learn_batch(const TransitionsView& data, const Execution& execution) override {
@@ -129,8 +170,21 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
       learn_horizon(data, execution);
       return true;
     }
-    return guard_ ? guard_->learn_batch(engine_, data, execution)
-                  : engine_.learn_batch(data, execution);
+    // An interrupted batch has learned a prefix, and the table must count just that.
+    const std::int64_t first = history().steps;
+    const auto count_learned = [&] {
+      for (Index t = 0; table_ && t < history().steps - first; ++t) table_->count(data[t]);
+      if (history().steps > first) next_solve_ = 0;
+    };
+    try {
+      const bool learned = guard_ ? guard_->learn_batch(engine_, data, execution)
+                                  : engine_.learn_batch(data, execution);
+      count_learned();
+      return learned;
+    } catch (...) {
+      count_learned();
+      throw;
+    }
   }
 
   /// The engine learns the log under `endless_gamma`, which places any new centres and shows
@@ -160,6 +214,8 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
   }
 
   void reserve_all(Index streams) override {
+    exact({});
+    real_time_ = true;
     guard_ ? guard_->reserve(engine_, streams) : engine_.reserve(streams);
   }
 
@@ -167,23 +223,28 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
     if (guard_ && !archive.reading()) guard_->decide(engine_, archive.drops_data());
     engine_.serialize(archive);
     if (guard_) guard_->serialize(archive, engine_);
+    if (table_) table_->serialize(archive);
+    if (table_) archive.step(next_solve_);
     if (horizon_ == 0 || history().steps == 0) return;
     Predictor::Options fitted = archive.reading() ? Predictor::Options() : finite_->options();
     fitted.serialize(archive);
     archive.require(fitted.horizon == horizon_ && fitted.signals() == signals() &&
                         fitted.centers.cols() == columns() &&
-                        fitted.centers.rows() == engine_.basis().centers.size(),
+                        fitted.coefficients.rows() >= basis().size(),
                     "its horizons do not fit it");
     if (archive.reading()) finite_.emplace(fitted);
   }
 
-  double gamma_;
+  double gamma_, exact_states_;
   Index horizon_;
   std::optional<Predictor> finite_;  // the values over each horizon
 
-  // Both solve on demand.
+  // These solve on demand.
   mutable KernelEngine engine_;
   mutable std::optional<Safeguard> guard_;
+  mutable std::optional<StateTable> table_;
+  mutable std::int64_t next_solve_ = 0;  // the step at which the table is next solved
+  bool real_time_ = false;               // not saved
 };
 
 }  // namespace kerneltd

@@ -3,6 +3,7 @@
 
 #include "base/exclusive.hpp"
 #include "features/basis.hpp"
+#include "features/exact_values.hpp"
 #include "features/extent.hpp"
 #include "io/model_file.hpp"
 
@@ -22,10 +23,10 @@ class Model {
   Index columns() const { return columns_; }
   Index signals() const { return signals_; }
 
-  /// The features or centres, not counting the intercept.
+  /// The features or centres, not counting the intercept or a trend.
   Index size() const {
     const auto lock = exclusive();
-    return basis().size() - basis().intercepts();
+    return basis().size() - basis().head();
   }
 
   /// The value of one state, for a model of one signal. It is 0 before any data.
@@ -42,6 +43,7 @@ class Model {
     require_size("out", out.size(), signals_);
     const auto lock = exclusive();
     evaluate(state, out);
+    if (const ExactValues* table = exact({})) table->apply(state, out);
     if (const Extent* limits = bounds()) limits->clamp(out);
   }
 
@@ -51,11 +53,14 @@ class Model {
     RowMatrix out(states.rows(), signals_);
     const auto lock = exclusive();
     basis().predict(weights(execution), states.transpose(), out.transpose(), execution);
+    if (const ExactValues* table = exact(execution))
+      table->apply(states.transpose(), out.transpose());
     if (const Extent* limits = bounds()) limits->clamp(out.transpose());
     return out;
   }
 
-  /// (1 + features) x signals: the intercept, then the weight of each feature or centre.
+  /// (1 + features) x signals: the intercept, any trend's weights, and those of each feature or
+  /// centre.
   Matrix coefficients(const Execution& execution = {}) const {
     const auto lock = exclusive();
     return with_intercept(basis(), weights(execution));
@@ -122,6 +127,8 @@ class Model {
   virtual void evaluate(const VectorView& state, VectorRef out) const = 0;
   /// What each signal's values are clipped to, or null.
   virtual const Extent* bounds() const { return nullptr; }
+  /// The states that have values of their own, or null.
+  virtual const ExactValues* exact(const Execution&) const { return nullptr; }
   virtual void serialize_options(Archive&) = 0;
   /// Everything that the options do not fix.
   virtual void serialize(Archive&) = 0;

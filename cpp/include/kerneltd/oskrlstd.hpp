@@ -21,6 +21,7 @@ struct OskrlstdOptions {
 
   KernelOptions engine() const {
     require_nonnegative("eta", eta);
+    if (kernel.trend().size() > 0) refuse("the paper's learners take no trend");
     return {{columns, signals, gamma, eta, 0, 1, /*fit_intercept=*/false, 0},
             {kernel, {}, Admission::Distance, novelty, max_centers},
             RidgeNorm::Identity,

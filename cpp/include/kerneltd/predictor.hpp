@@ -11,7 +11,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
   struct Options {
     Kernel kernel;
     Matrix centers;       ///< one in each row
-    Matrix coefficients;  ///< (1 + centres) x signals: the intercept, then the weights
+    Matrix coefficients;  ///< as Model::coefficients gives them
     /// For action values, the action that each signal stands for; otherwise empty.
     std::vector<std::int64_t> actions = {};
     /// The actions that have no estimate. Their value is minus infinity, so they are never taken.
@@ -20,6 +20,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     Extent bounds = Extent();
     /// If not 0, the coefficients and bounds hold the signals for 1 step, then 2, up to this many.
     Index horizon = 0;
+    ExactValues exact = ExactValues();
 
     Index signals() const { return coefficients.cols() / std::max<Index>(1, horizon); }
 
@@ -35,6 +36,8 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
       if (bounded && archive.reading()) bounds = Extent(coefficients.cols());
       bounds.serialize(archive);
       archive.size(horizon);
+      if (archive.reading()) exact = ExactValues(centers.cols(), signals());
+      exact.serialize(archive);
     }
   };
 
@@ -53,6 +56,10 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     require_size("bounds", options.bounds.high.size(), options.bounds.low.size());
     if (options.bounds.low.size() > 0) require_size("bounds", options.bounds.low.size(), count);
     bounds_ = options.bounds.part(count - signals(), signals());
+    if (options.exact.size() > 0) {
+      require_size("exact", options.exact.states().rows(), columns(), "columns");
+      require_size("exact", options.exact.values().rows(), signals(), "signals");
+    }
     const auto& actions = options.actions;
     if (!actions.empty()) require_size("actions", Index(actions.size()), signals());
     for (const std::int64_t action : options.excluded) {
@@ -63,14 +70,15 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
   }
 
   Predictor(const KernelBasis& basis, const MatrixView& weights, const Extent& bounds = Extent(),
-            Index horizon = 0)
+            Index horizon = 0, const ExactValues& exact = ExactValues())
       : Predictor({basis.centers.kernel(),
                    basis.centers.points(),
                    with_intercept(basis, weights),
                    {},
                    {},
                    bounds,
-                   horizon}) {}
+                   horizon,
+                   exact}) {}
 
   const Options& options() const { return options_; }
 
@@ -90,6 +98,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     require_vector("state", state, columns());
     const auto lock = exclusive();
     evaluate(state, values_);
+    options_.exact.apply(state, values_);
     return best(values_);
   }
 
@@ -99,6 +108,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     require_rows("states", states, columns());
     Matrix values(signals(), states.rows());
     basis_.predict(weights_, states.transpose(), values, execution);
+    options_.exact.apply(states.transpose(), values);
     return IndexVector::NullaryExpr(states.rows(),
                                     [&](Index row) { return best(values.col(row)); });
   }
@@ -111,6 +121,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
   }
 
   const Extent* bounds() const override { return &bounds_; }
+  const ExactValues* exact(const Execution&) const override { return &options_.exact; }
   const Basis& basis() const override { return basis_; }
   MatrixView weights(const Execution&) const override { return weights_; }
   void serialize_options(Archive& archive) override { options_.serialize(archive); }

@@ -29,11 +29,11 @@ def sample_rows(data: Transitions, count: int = SAMPLE_ROWS) -> Integers:
     return np.unique(np.concatenate([rows, extremes, _surroundings(data, rare)]))
 
 
-def sample(data: Transitions, forgetting: float = 1.0) -> Transitions:
+def sample(data: Transitions, forgetting: float = 1.0, count: int = SAMPLE_ROWS) -> Transitions:
     """Those rows. Under forgetting, they come from the last four memory lengths."""
     if forgetting < 1:
         data = data[-max(1024, int(4 / (1 - forgetting))) :]
-    return data if len(data) <= SAMPLE_ROWS else data[sample_rows(data)]
+    return data if len(data) <= count else data[sample_rows(data, count)]
 
 
 def _rare_rows(data: Transitions, sampled: Integers) -> tuple[Integers, Integers]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data.tables import NamedColumns, named
-from .._lstd.bandwidth import WarpedBandwidth, warped
+from .._lstd.bandwidth import Preparation, PreparedBandwidth
 
 
 def encode(fields: dict[str, Any]) -> bytes:
@@ -18,7 +18,7 @@ def encode(fields: dict[str, Any]) -> bytes:
             return value.item()
         array, offset = np.asarray(value, dtype="<f8"), len(arrays)
         arrays.extend(array.tobytes())
-        extras = vars(value) if isinstance(value, (WarpedBandwidth, NamedColumns)) else {}
+        extras = vars(value) if isinstance(value, (PreparedBandwidth, NamedColumns)) else {}
         return {"float64": offset, "shape": array.shape} | extras
 
     text = json.dumps(fields, default=describe)
@@ -29,14 +29,15 @@ def decode(annotations: bytes) -> dict[str, Any]:
     text, _, arrays = annotations.partition(b"\0")
 
     def restore(fields: dict[str, Any]) -> Any:
-        if fields.keys() - {"warp", "encoding", "names"} != {"float64", "shape"}:
+        if not fields.keys() >= {"float64", "shape"}:
             return fields
-        place = fields["float64"]  # format 1 has the array itself here, in base 64
+        place, shape = fields.pop("float64"), fields.pop("shape")
+        # Format 1 has the array itself in place of its offset, in base 64.
         buffer, offset = (base64.b64decode(place), 0) if isinstance(place, str) else (arrays, place)
-        count = int(np.prod(fields["shape"]))
-        array = np.frombuffer(buffer, "<f8", count, offset).reshape(fields["shape"]).copy()
+        count = int(np.prod(shape))
+        array = np.frombuffer(buffer, "<f8", count, offset).reshape(shape).copy()
         if "names" in fields:
             return named(array, fields["names"])
-        return warped(array, fields.get("warp"), fields.get("encoding", ()))
+        return Preparation(**fields).carried_by(array)
 
     return json.loads(text, object_hook=restore) if text else {}

@@ -65,7 +65,8 @@ class Fitted(BaseEstimator, Generic[M]):
     @property
     def coef_(self) -> NDArray[np.float64]:
         """The weight of each feature or centre: `(n,)`, or `(k, n)` for `k` signals."""
-        weights = self._require_model().coefficients()[1:].T
+        coefficients = self._require_model().coefficients()
+        weights = coefficients[len(coefficients) - self._require_model().size :].T
         return weights[0] if len(weights) == 1 else weights
 
     @property

@@ -22,7 +22,7 @@ from .._evaluation.intervals import Interval, cluster_sums, interval, require_st
 from .._evaluation.mistakes import logging_mistake
 from .._evaluation.support import Support
 from .._lstd.action_problem import action_inputs
-from .._lstd.bandwidth import prepared, warped
+from .._lstd.bandwidth import Preparation
 from .._lstd.geometry import Geometry
 from .._lstd.policies import Policy, action_labels, ask, continuous_actions, probabilities
 from .._lstd.returns import Trajectories
@@ -262,8 +262,8 @@ def _read_choices(answer: NDArray[Any], labels: Integers, width: int) -> Floats:
 
 
 def _standard_bandwidth(data: Transitions, fixed: FixedSettings) -> Floats:
-    spreads = prepared(data.states, None, fixed.encoding).std(axis=0)
-    return warped(spreads + 1e-99, None, fixed.encoding)
+    encoded = Preparation(fixed.encoding)
+    return encoded.carried_by(encoded.apply(data.states).std(axis=0) + 1e-99)
 
 
 def _states_at_centers(data: Transitions, geometry: Geometry) -> Floats:

@@ -145,7 +145,7 @@ def _shared_options(estimator: OSKRLSTDL2 | OSKRLSTDL1, data: Transitions) -> di
         "columns": data.shape[1],
         "signals": signal_count(data),
         "gamma": number("gamma", estimator.gamma),
-        "kernel": make_kernel("gaussian", estimator.bandwidth),
+        "kernel": make_kernel("gaussian", estimator.bandwidth, with_trend=False),
         "novelty": number("novelty", estimator.novelty),
         "eta": number("eta", estimator.eta),
         "window": integer("window", estimator.window),

@@ -10,7 +10,7 @@ from .._base.native import native
 from .._data.logs import has_sample, replaced, sample_of
 from .._data.transitions import Transitions
 from .._data.weights import as_observations
-from .._lstd.bandwidth import kinds_of, prepared
+from .._lstd.bandwidth import Preparation, kinds_of
 from .._lstd.geometry import Geometry
 from .._lstd.problem import FOLDS, Problem
 from .._search.record import Attempts, Validation
@@ -38,6 +38,8 @@ class Summary:
         centers: The size of the dictionary.
         budget_reached: Whether the dictionary is at `max_centers`.
         searching: Whether this is a cold stream that will search again.
+        has_trend: Whether small networks add a trend to the kernel's features.
+        exact_states: How many states have values of their own.
         kernel: The kernel in use.
         l2: The ridge in use.
         trace_decay: The λ in use.
@@ -53,6 +55,8 @@ class Summary:
     centers: int
     budget_reached: bool
     searching: bool
+    has_trend: bool
+    exact_states: int
     kernel: str
     l2: float
     trace_decay: float
@@ -62,7 +66,9 @@ class Summary:
         lines = {
             "transitions": f"{self.transitions:,}" + " (still searching)" * self.searching,
             "settings": f"{self.kernel}, l2 {self.l2:.2g}, trace_decay {self.trace_decay:.2g}",
-            "centres": f"{self.centers} (budget {'' if self.budget_reached else 'not '}reached)",
+            "centres": f"{self.centers} (budget {'' if self.budget_reached else 'not '}reached)"
+            + ", and a trend" * self.has_trend
+            + f", and {self.exact_states:,} exact states" * bool(self.exact_states),
             "held-out error": f"{self.held_out_error:.4g}",
             "constant predictor": f"{self.constant_error:.4g}",
             "beyond the log": f"{self.beyond:.0%} of the value"
@@ -92,6 +98,8 @@ def summarise(
         centers=len(options.centers),
         budget_reached=grows and len(options.centers) >= options.max_centers,
         searching=bool(model.next_search),
+        has_trend=options.kernel.trend is not None,
+        exact_states=model.exact_states(),
         kernel=options.kernel.family,
         l2=options.l2,
         trace_decay=options.trace_decay,
@@ -153,7 +161,7 @@ def _cross_validate(options: native.KernelOptions, sample: Transitions) -> tuple
         trial.guard(problem.safeguard(options.trace_decay), options.l2)
     targets = trial.targets(options.l2)
     values = trial.held_out([options.l2])[0]
-    return Validation(problem.inputs, values, targets, problem.weights).errors()
+    return Validation(problem.inputs, slice(None), values, targets, problem.weights).errors()
 
 
 def _validate_horizon(options: native.KernelOptions, problem: Problem) -> Validation:
@@ -168,7 +176,7 @@ def _validate_horizon(options: native.KernelOptions, problem: Problem) -> Valida
     data, rows = problem.data, np.arange(len(problem.data))
     values = [fitted(data[np.delete(rows, f)]).predict(data.states[f], 1) for f in problem.folds]
     targets = problem.horizon_returns(fitted(data), options.horizon)
-    return Validation(data.states, np.vstack(values), targets, problem.weights)
+    return Validation(data.states, slice(None), np.vstack(values), targets, problem.weights)
 
 
 def _beyond(model: native.KernelLstd, sample: Transitions) -> float:
@@ -216,9 +224,9 @@ def coverage(model: native.KernelLstd, digest: Digest | None, states: Floats) ->
         radius = digest.radius if _is_current(model, digest) else radius
     if options.admission != native.Admission.never:  # then the centres too are states that it saw
         distances = np.minimum(distances, geometry.distances(states))
-    encoded = prepared(states, None, getattr(geometry.bandwidth, "encoding", ()))
+    encoded = replace(Preparation.of(options.kernel), warp=None).apply(states)
     # The kernel ignores constant columns, among them those that mark an unseen category.
-    for column in np.flatnonzero(options.kernel.warp[: model.columns, 1] < 0):
+    for column in np.flatnonzero(options.kernel.warp[:, 1] < 0):
         distances[~np.isclose(encoded[:, column], options.kernel.warp[column, 0], 1e-9, 0)] = np.inf
     return np.exp2(-(np.minimum(distances / radius, 100) ** 2))
 
@@ -240,13 +248,18 @@ def relevance(model: native.KernelLstd, digest: Digest | None) -> Floats:
     if digest and _is_current(model, digest):
         return digest.relevance.copy()
     states = recent_sample(model).states
-    labelled = kinds_of(model.kernel().encoding).categorical
+    kinds = kinds_of(model.kernel().encoding)
+    labelled = kinds.categorical
     is_empty = states == native.EMPTY
     spreads = np.ma.array(states, mask=is_empty).std(axis=0).filled(0)
     states, is_empty = (table[:: 1 + len(states) // 1000] for table in (states, is_empty))
     values, changes = model.predict(states, 1), np.zeros(len(spreads))
     others = np.random.default_rng(0).permutation(len(states))
-    for column, move in enumerate(np.diag(0.05 * spreads)):
+    kept = model.kernel().kept
+    for column in sorted(
+        {*kinds.gaps, *kept} & {*range(len(spreads))} if kept else range(len(spreads))
+    ):
+        move = 0.05 * spreads * (np.arange(len(spreads)) == column)
         if column not in labelled:
             gaps = model.predict(states + move, 1) - model.predict(states - move, 1)
             changes[column] = np.mean((gaps / 0.1) ** 2)

@@ -57,8 +57,8 @@ def missed_column(
     states, targets = validation.states, validation.targets
     variances = targets.var(axis=0)
     is_useless = np.mean((validation.values - targets) ** 2, axis=0) > USELESS * variances
-    for signal in np.flatnonzero(is_useless & (variances > 0) & (len(states) >= LEAST_ROWS)):
-        shares = [_binned_error(column, targets[:, signal]) for column in states.T]
+    for signal in np.flatnonzero(is_useless & (variances > 0) & (len(targets) >= LEAST_ROWS)):
+        shares = [_binned_error(column[validation.rows], targets[:, signal]) for column in states.T]
         if (share := min(shares)) > USEFUL:
             continue
         column = shares.index(share)

@@ -10,7 +10,7 @@ from .._base.arrays import Floats
 from .._base.native import native
 from .._data.logs import replaced
 from .._data.transitions import Transitions
-from .._lstd.bandwidth import prepared
+from .._lstd.bandwidth import Preparation
 from .._lstd.returns import Trajectories
 from .._search import kernel, sparse
 from .._search.fixed import FixedSettings
@@ -35,7 +35,7 @@ def score(values: Floats, data: Transitions, gamma: float, horizon: int | None =
 def _encoded(data: Transitions, fixed: FixedSettings) -> Transitions:
     if not (encoding := fixed.encoding_log(data).encoding):
         return data
-    now, after = (prepared(states, None, encoding) for states in (data.states, data.next_states))
+    now, after = map(Preparation(encoding).apply, (data.states, data.next_states))
     return replaced(data, states=now, next_states=after, columns=None, categorical=None)
 
 

@@ -39,8 +39,8 @@ class Geometry:
     def interpolate(self, other: "Geometry", coefficients: Floats) -> Floats:
         """The coefficients that agree at these centres with `coefficients` on the other's."""
         constant = np.diag(np.arange(self.basis.size) == 0).astype(float)
-        values = other.basis.predict(coefficients, self.centers) - coefficients[0]
-        rhs = np.vstack([coefficients[0], values])
+        head, rest = np.vsplit(coefficients, [self.basis.head])
+        rhs = np.vstack([head, other.basis.predict(np.vstack([0 * head, rest]), self.centers)])
         return self.basis.solve(constant, self.basis.penalty(), 1, rhs)
 
     def nearest(self, states: Floats) -> tuple[Integers, Floats]:

@@ -26,6 +26,7 @@ class Problem(Trajectories):
 
     #: The blocks of features in a model: one for each discrete action.
     blocks = 1
+    is_on_policy = True
     #: The share of `l2` that steadies the correction in `Trial.targets`.
     correction_ridge = 0.3
 
@@ -60,6 +61,10 @@ class Problem(Trajectories):
     @property
     def takes_traces(self) -> bool:
         return bool((self.successors >= 0).mean() > 0.2)
+
+    @property
+    def has_trajectories(self) -> bool:
+        return bool((self.successors >= 0).mean() > 0.75)
 
     def safeguard(self, trace_decay: float) -> Safeguard:
         return Safeguard(self.data, self.inputs, self.next_inputs, self.gamma, trace_decay)

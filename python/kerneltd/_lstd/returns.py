@@ -20,6 +20,11 @@ class Trajectories:
         #: The chance that the evaluated policy acts as each row's successor did.
         self.agreement = np.ones(len(data))
 
+    def constant_value(self) -> Floats:
+        """The one value under which the TD errors sum to 0, or 0 if any would do."""
+        decay = self.weights @ (1 - self.discounts)
+        return self.weights @ self.rewards / (decay or np.inf)
+
     def td_errors(self, values: Floats, next_values: Floats) -> Floats:
         return self.rewards + self.discounts[:, None] * next_values - values
 

@@ -33,17 +33,19 @@ def compressed_centers(model: native.KernelLstd, data: Transitions, count: int) 
     gram, linear = np.hsplit(sums, [len(sums)])
     gram = (gram + gram.T) / 2 + max(options.l2, 1e-6) * geometry.basis.penalty()
 
-    kept = np.arange(len(gram))
+    kept, head = np.arange(len(gram)), geometry.basis.head
     if 2 * count < len(geometry.centers):
-        shortlist = np.unique(np.concatenate([_support(gram, q, 2 * count) for q in linear.T]))
-        kept = shortlist if len(shortlist) > count else kept
+        shortlist = np.unique(
+            np.concatenate([kept[:head], *(_support(gram, q, 2 * count) for q in linear.T)])
+        )
+        kept = shortlist if len(shortlist) >= head + count else kept
     inverse = native.RecursiveInverse(gram[np.ix_(kept, kept)], linear[kept])
-    while len(kept) > 1 + count:
+    while len(kept) > head + count:
         rises = (inverse.solution**2).sum(axis=1) / np.abs(inverse.diagonal)
-        weakest = 1 + int(rises[1:].argmin())
+        weakest = head + int(rises[head:].argmin())
         inverse.remove(weakest)
         kept = np.delete(kept, weakest)
-    return geometry.centers[kept[1:] - 1]
+    return geometry.centers[kept[head:] - head]
 
 
 def _support(gram: Floats, linear: Floats, size: int) -> NDArray[np.intp]:

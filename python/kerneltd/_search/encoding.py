@@ -8,7 +8,7 @@ from .._base.arrays import Floats
 from .._base.native import native
 from .._data.cells import empty_columns
 from .._data.transitions import Transitions
-from .._lstd.bandwidth import Rule, prepared
+from .._lstd.bandwidth import Preparation, Rule
 from .._lstd.returns import Trajectories, pieces
 
 #: Up to this many levels each have a column. More are placed by their effects on the value.
@@ -49,7 +49,7 @@ def _codes(data: Transitions, gamma: float, rules: list[Rule], many: list[Rule])
     if not many:
         return []
     paths = Trajectories(data, gamma)
-    amounts = _standardised(*(prepared(s, None, rules) for s in (data.states, data.next_states)))
+    amounts = _standardised(*map(Preparation(rules).apply, (data.states, data.next_states)))
     now, after = (
         sparse.hstack(
             [*(_marks(rule, states) for rule in many), x, x**2, np.ones((len(x), 1))], "csr"

@@ -14,20 +14,20 @@ from .._data.inputs import as_states
 from .._data.logs import require_kinds, signal_count
 from .._data.numbers import as_numbers
 from .._data.transitions import Transitions
-from .._lstd.bandwidth import Rule, added_columns, bandwidth_of, kinds_of, warped
+from .._lstd.bandwidth import Preparation, Rule, bandwidth_of, kinds_of
 from .encoding import learn_encoding
 
 FAMILIES = ("gaussian", "matern32", "matern52")
 
 
-def make_kernel(family: str, bandwidth: Any) -> native.Kernel:
+def make_kernel(family: str, bandwidth: Any, with_trend: bool = True) -> native.Kernel:
     if isinstance(bandwidth, (str, bool)) or bandwidth is None:
         raise ValueError(f"bandwidth must be a number, a vector or a matrix, not {bandwidth!r}")
     numbers = as_numbers(bandwidth, "bandwidth")
-    return native.Kernel(
-        family,
-        warped(numbers, getattr(bandwidth, "warp", None), getattr(bandwidth, "encoding", ())),
-    )
+    preparation = Preparation.of(bandwidth)
+    if not with_trend:
+        preparation = replace(preparation, trend=None)
+    return native.Kernel(family, preparation.carried_by(np.asarray(numbers)))
 
 
 @dataclass(frozen=True)
@@ -92,16 +92,22 @@ class FixedSettings:
                 "with categories or empty cells, bandwidth must be a number, one for each column, "
                 "or the bandwidth_ of a model that was fitted to such a log"
             )
-        widths = np.ones(data.shape[1] + added_columns(encoding))
+        widths = np.ones(Preparation(encoding).width(data.shape[1]))
         widths[: data.shape[1]] = self.bandwidth
         widths[list(data.categorical)] = 1
-        return replace(self, bandwidth=warped(widths, None, encoding), encoding=encoding)
+        return replace(self, bandwidth=Preparation(encoding).carried_by(widths), encoding=encoding)
 
     @property
     def is_complete(self) -> bool:
         dictionary = self.novelty if self.centers is None else self.centers
         settings = self.kernel, self.bandwidth, self.l2, self.trace_decay, dictionary
         return all(setting is not None for setting in settings)
+
+    @property
+    def is_free(self) -> bool:
+        """Whether the model's form is left to the search, which may then add a trend or a table."""
+        given = self.kernel, self.bandwidth, self.l2, self.novelty, self.centers
+        return all(setting is None for setting in given) and self.ridge == "rkhs"
 
     def options(self, data: Transitions) -> native.KernelOptions:
         """The core's options, checked, with its defaults for whatever the search will choose."""
@@ -124,7 +130,7 @@ class FixedSettings:
 
 def _checked_bandwidth(value: Any, data: Transitions) -> float | Floats:
     bandwidth = bandwidth_of(make_kernel("gaussian", value))
-    count = data.shape[1] + added_columns(getattr(bandwidth, "encoding", ()))
+    count = Preparation.of(bandwidth).width(data.shape[1])
     if isinstance(bandwidth, np.ndarray) and len(bandwidth) != count:
         raise ValueError(f"bandwidth has {len(bandwidth)} entries, but needs {count}")
     return bandwidth

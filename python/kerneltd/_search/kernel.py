@@ -1,26 +1,29 @@
 """From a log and what its user has fixed to a kernel model's settings, in the log's own units."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from .._base.arrays import Floats
 from .._base.native import native
 from .._base.progress import Progress
-from .._data.sampling import sample, sample_rows
+from .._data.sampling import SAMPLE_ROWS, sample, sample_rows
 from .._data.transitions import Transitions
 from .._data.weights import as_observations, normalised, weights_of
 from .._lstd.action_problem import ActionProblem
-from .._lstd.bandwidth import prepared
+from .._lstd.bandwidth import Preparation
 from .._lstd.geometry import Geometry
 from .._lstd.problem import FOLDS, Problem
+from .columns import LEAST_SCREENED_ROWS, Screen
+from .exact import states_recur
 from .fixed import FixedSettings
 from .options import DEFAULT, SearchOptions
 from .placement import Placement, novel_states
 from .record import Settings, Validation
-from .scaling import Scaling, normalising_warp, reward_units
-from .steps import Search
+from .scaling import Scaling, reward_units
+from .steps import Candidate, Search
 from .trial import Map
 
 
@@ -32,12 +35,16 @@ def learner_options(
     if fixed.is_complete:
         return options, None
     endless = replace(fixed, gamma=options.endless_gamma, horizon=None)
-    found = _weighted_search(sample(data, fixed.forgetting), endless, DEFAULT)
+    found = _weighted_search(
+        sample(data, fixed.forgetting, _most_rows(data.shape[1] // 4)), endless, DEFAULT
+    )
     options.kernel, options.l2, options.trace_decay = (
         found.geometry.kernel,
         found.l2,
         found.trace_decay,
     )
+    if fixed.horizon is None and fixed.forgetting == 1:
+        options.exact_states = found.exact_states
     if fixed.centers is None and fixed.novelty is None:
         options.centers, options.novelty = found.geometry.centers, found.spacing
         options.admission = native.Admission.scaled_distance
@@ -59,10 +66,10 @@ def untested_settings(
     data: Transitions, fixed: FixedSettings, options: SearchOptions = DEFAULT
 ) -> Settings:
     """What is fixed, with a plain rule for the rest."""
-    states = sample(data).states
+    states = sample(data, count=min(SAMPLE_ROWS, _most_rows(data.shape[1]))).states
     family, bandwidth = fixed.kernel or "matern32", fixed.bandwidth
     if bandwidth is None:
-        scaling = Scaling.of(states, fixed.encoding)
+        scaling = Scaling.of(states, Preparation(fixed.encoding))
         width = options.widths_alone[family][0] * np.sqrt(len(scaling.kept))
         bandwidth = scaling.restore_bandwidth(np.full(len(scaling.kept), width))
     geometry = Geometry(family, bandwidth, states[:0] if fixed.centers is None else fixed.centers)
@@ -80,77 +87,151 @@ def _weighted_search(
     data, rows = as_observations(data)
     data, unit = normalised(data)
     own = replace(fixed, l2=None if fixed.l2 is None else fixed.l2 / unit)
-    found = _search(data, own, options, None if policy is None else policy[rows])
-    return replace(found, l2=found.l2 * unit if fixed.l2 is None else fixed.l2)
-
-
-def _search(
-    data: Transitions, fixed: FixedSettings, options: SearchOptions, policy: Floats | None = None
-) -> Settings:
-    if len(data) < 2 * FOLDS:
-        return untested_settings(data, fixed, options)
-    centers = fixed.centers
-    if centers is None and fixed.novelty is not None:
-        centers = novel_states(
-            data.states, fixed.novelty, min(fixed.max_centers, options.final_centers)
-        )
-
-    def search_in(scaling: Scaling, map_: Map) -> Search:
-        scaled = scaling.apply_to_log(data)
-        problem = (
-            Problem(scaled, fixed.gamma)
-            if policy is None
-            else ActionProblem(scaled, fixed.gamma, policy, fixed.sharing)
-        )
-        bandwidth = fixed.bandwidth
-        if isinstance(
-            bandwidth, np.ndarray
-        ):  # without its warp and encoding, which `scaling` applies
-            bandwidth = np.asarray(bandwidth)
-        own = replace(
-            fixed,
-            bandwidth=bandwidth,
-            encoding=(),
-            centers=None if centers is None else scaling.apply(centers),
-        )
-        return Search(problem, own, options, map_)
-
     pool = ThreadPoolExecutor(min(fixed.n_jobs, FOLDS))
     try:
         with Progress("Choosing settings", 4, " steps") as progress:
-            scalings = _scalings(data.states, fixed, options)
-            searches = [search_in(s, pool.map if fixed.n_jobs > 1 else map) for s in scalings]
-            starts = [
-                search.start(step)
-                for search, step in zip(searches, ("start", "warp"), strict=False)
-            ]
-            gamma = _visible_gamma(data, searches[0], options)
-            if gamma < fixed.gamma:
-                nearer = _search(data, replace(fixed, gamma=gamma), options, policy)
-                return replace(nearer, validation=None)
-            shared = np.mean([start.targets for start in starts], axis=0)
-            losses = [start.trial.loss(start.l2, shared) for start in starts]
-            best = int(np.argmin(losses))
-            scaling, found = scalings[best], searches[best].run(starts[best], progress)
+            log = _Log(data, None if policy is None else policy[rows])
+            found = _Run(options, pool.map if fixed.n_jobs > 1 else map, progress).search(log, own)
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    bandwidth = fixed.bandwidth
-    if bandwidth is None:
-        bandwidth = scaling.restore_bandwidth(np.asarray(found.geometry.bandwidth))
-    if centers is None:
-        centers = scaling.restore(found.geometry.centers, data.states)
-    checked, units = found.validation, reward_units(data)
-    assert checked is not None
-    return replace(
-        found,
-        geometry=replace(found.geometry, bandwidth=bandwidth, centers=centers),
-        validation=Validation(
-            data.states[searches[best].problem.order],
+    l2 = found.l2 * unit if fixed.l2 is None else fixed.l2
+    return replace(found, l2=l2, exact_states=found.exact_states * unit)
+
+
+def _most_rows(columns: int) -> int:
+    return int(np.clip(DEFAULT.most_cells // max(1, columns), 4096, DEFAULT.most_rows))
+
+
+class _Log(NamedTuple):
+    data: Transitions
+    #: For action values, the probabilities at each next state.
+    policy: Floats | None
+
+    def sampled(self, count: int) -> "_Log":
+        if len(self.data) <= count:
+            return self
+        rows = sample_rows(self.data, count)
+        return _Log(self.data[rows], None if self.policy is None else self.policy[rows])
+
+    def problem(self, scaling: Scaling, fixed: FixedSettings) -> Problem:
+        scaled = scaling.apply_to_log(self.data)
+        if self.policy is None:
+            return Problem(scaled, fixed.gamma)
+        return ActionProblem(scaled, fixed.gamma, self.policy, fixed.sharing)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Chooses the coordinates in which a `Search` runs, and translates its result back."""
+
+    options: SearchOptions
+    map_: Map
+    progress: Progress
+
+    def search(
+        self, log: _Log, fixed: FixedSettings, preparation: Preparation | None = None
+    ) -> Settings:
+        options, columns = self.options, log.data.shape[1]
+        if len(log.data) < 2 * FOLDS:
+            return untested_settings(log.data, fixed, options)
+        if preparation is None:
+            preparation = self._preparation(log, fixed)
+        width = preparation.width(columns)
+        whole = log.sampled(_most_rows(width))
+        short = whole.sampled(min(SAMPLE_ROWS, _most_rows(4 * width)))
+        states, centers = short.data.states, fixed.centers
+        if centers is None and fixed.novelty is not None:
+            centers = novel_states(
+                states, fixed.novelty, min(fixed.max_centers, options.final_centers)
+            )
+
+        scalings = [Scaling.identity(columns, preparation)]
+        if fixed.bandwidth is None:
+            warped = Scaling.of(states, preparation, options.least_warp_misfit)
+            scalings = (
+                [Scaling.of(states, preparation), warped] if warped.draws_in_tails else [warped]
+            )
+        searches = [
+            self._in(scaling, short, replace(fixed, centers=centers)) for scaling in scalings
+        ]
+        starts = [
+            search.start(step) for search, step in zip(searches, ("start", "warp"), strict=False)
+        ]
+        if (gamma := _visible_gamma(short.data, searches[0], options)) < fixed.gamma:
+            return replace(
+                self.search(log, replace(fixed, gamma=gamma), preparation), validation=None
+            )
+        best = _best_of(starts)
+        scaling, search = scalings[best], searches[best]
+        more = whole.problem(scaling, fixed) if whole is not short else None
+        recurs = fixed.is_free and log.policy is None and states_recur(whole.data.states)
+        found = search.run(starts[best], self.progress, more, recurs)
+
+        bandwidth = fixed.bandwidth
+        if bandwidth is None:
+            bandwidth = scaling.restore_bandwidth(found.geometry.bandwidth)
+        if centers is None:
+            centers = scaling.restore(found.geometry.centers, states)
+        checked, units = found.validation, reward_units(whole.data)
+        assert checked is not None
+        validation = Validation(
+            whole.data.states,
+            search.problem.order,
             checked.values * units,
             checked.targets * units,
             checked.weights,
-        ),
-    )
+        )
+        geometry = replace(found.geometry, bandwidth=bandwidth, centers=centers)
+        return replace(found, geometry=geometry, validation=validation)
+
+    def _in(self, scaling: Scaling, log: _Log, fixed: FixedSettings) -> Search:
+        own = replace(
+            fixed,
+            # Without its preparation, which `scaling` applies.
+            bandwidth=np.asarray(fixed.bandwidth)
+            if isinstance(fixed.bandwidth, np.ndarray)
+            else fixed.bandwidth,
+            centers=None if fixed.centers is None else scaling.apply(fixed.centers),
+        )
+        return Search(log.problem(scaling, fixed), own, self.options, self.map_)
+
+    def _preparation(self, log: _Log, fixed: FixedSettings) -> Preparation:
+        """Of a wide log it keeps only the useful columns, if a small model of those is better."""
+        if fixed.bandwidth is not None:
+            return replace(Preparation.of(fixed.bandwidth), trend=None)
+        everything = Preparation(fixed.encoding)
+        width = everything.width(log.data.shape[1])
+        if width <= self.options.wide_columns or len(log.data) < LEAST_SCREENED_ROWS:
+            return everything
+        log, fixed = (
+            log.sampled(min(SAMPLE_ROWS, _most_rows(4 * width))),
+            replace(fixed, centers=None),
+        )
+        scaling = Scaling.of(log.data.states, everything)
+        search = self._in(scaling, log, fixed)
+        problem, screen = search.problem, Screen(search.problem)
+        level = np.broadcast_to(problem.constant_value(), problem.rewards.shape)
+        errors = problem.td_errors(level, level)
+        chosen: list[int] = []
+        pilots, preparations = [search.pilot(search.start("start"))], [everything]
+        for _ in range(self.options.screen_rounds):
+            if not (added := screen.new_columns(errors, chosen)):
+                break
+            chosen += added
+            kept = sorted(
+                {*scaling.kept[chosen].tolist(), *(rule.column for rule in fixed.encoding)}
+            )
+            preparations.append(replace(everything, kept=kept))
+            narrow = self._in(Scaling.of(log.data.states, preparations[-1]), log, fixed)
+            pilots.append(narrow.pilot(narrow.start("start")))
+            errors = pilots[-1].td_errors()
+        return preparations[_best_of(pilots)]
+
+
+def _best_of(candidates: list[Candidate]) -> int:
+    """They must be of the same rows."""
+    shared = np.mean([candidate.targets for candidate in candidates], axis=0)
+    return int(np.argmin([candidate.trial.loss(candidate.l2, shared) for candidate in candidates]))
 
 
 def _visible_gamma(data: Transitions, search: Search, options: SearchOptions) -> float:
@@ -171,13 +252,3 @@ def _visible_gamma(data: Transitions, search: Search, options: SearchOptions) ->
     if data.duration is None:
         return step
     return float(step ** (1 / data.duration[~data.terminated].mean()))
-
-
-def _scalings(states: Floats, fixed: FixedSettings, options: SearchOptions) -> list[Scaling]:
-    """The plain one, and a warped one if any column has heavy tails or wild readings."""
-    if fixed.bandwidth is not None:
-        return [Scaling.identity(states.shape[1], fixed.bandwidth)]
-    warp = normalising_warp(prepared(states, None, fixed.encoding), options.least_warp_misfit)
-    warp[states.shape[1] :] = 0
-    warps = [None, warp] if warp.any() else [None]
-    return [Scaling.of(states, fixed.encoding, own) for own in warps]

@@ -38,6 +38,21 @@ class SearchOptions:
     #: Validation is noisy and more centres seldom hurt, so only this much more loss refuses them.
     growth_allowance: float = 0.1
 
+    #: The last steps of the search look at this much of a long log, in rows and in cells.
+    most_rows: int = 2**20
+    most_cells: int = 2**24
+    #: A log of more columns than this is screened for those that matter, in so many rounds.
+    wide_columns: int = 32
+    screen_rounds: int = 3
+    #: Half-trained networks must save this much loss to become a trend.
+    least_trend_gain: float = 0.01
+    #: A table of exact states gains as rows arrive, so only this much more loss refuses it.
+    table_allowance: float = 0.02
+    #: A trend, or a table, is tried for at most this many signals.
+    most_signals: int = 16
+    #: Beside a trend the kernel has less to explain, so `l2` is multiplied by this.
+    trend_ridge: float = 3.0
+
     #: The λ to start from, one between that and 1, and those to try below it in turn. Traces make
     #: up for what the states and features miss, at the price of noise.
     first_trace_decay: float = 0.85

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.arrays import Floats
+from .._base.arrays import Floats, Integers
 from .._lstd.geometry import Geometry
 
 
@@ -48,9 +48,10 @@ class Attempts(tuple[Attempt, ...]):
 
 @dataclass(frozen=True)
 class Validation:
-    """The chosen model's held-out `values` beside their `targets`, at each of `states`."""
+    """The chosen model's held-out `values` beside their `targets`, at each of `states[rows]`."""
 
     states: Floats
+    rows: Integers | slice
     values: Floats
     targets: Floats
     weights: Floats
@@ -71,5 +72,7 @@ class Settings:
     spacing: float
     #: False if `l2` was chosen for a smaller model, as this one costs too much to validate.
     l2_is_own: bool = True
+    #: As in the core's options: 0, or the weight of one observation.
+    exact_states: float = 0.0
     attempts: tuple[Attempt, ...] = ()
     validation: Validation | None = None

@@ -1,7 +1,6 @@
 """Standardised coordinates, in which the search is blind to the states' units."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,54 +11,68 @@ from .._base.arrays import Floats
 from .._data.distinct import distinct_rows
 from .._data.logs import replaced
 from .._data.transitions import Transitions
-from .._lstd.bandwidth import Rule, added_columns, prepared, warped
+from .._lstd.bandwidth import Preparation
+
+#: Among more columns than this, copies are not looked for, as that compares every pair.
+MOST_COMPARED = 512
 
 
 @dataclass(frozen=True)
 class Scaling:
-    """`((encoded and warped states - mean) / spread)[:, kept]`; see `WarpedBandwidth` for both."""
+    """`((prepared states - mean) / spread)[:, kept]`"""
 
+    preparation: Preparation
     mean: Floats
     spread: Floats
     kept: NDArray[np.intp]
-    warp: Floats
-    encoding: Sequence[Rule] = ()
 
     @classmethod
-    def identity(cls, columns: int, bandwidth: Any) -> "Scaling":
-        """Only what a given `bandwidth` carries."""
-        warp, encoding = getattr(bandwidth, "warp", None), getattr(bandwidth, "encoding", ())
-        columns += added_columns(encoding)
-        warp = np.zeros((columns, 2)) if warp is None else warp
-        return cls(np.zeros(columns), np.ones(columns), np.arange(columns), warp, encoding)
+    def identity(cls, columns: int, preparation: Preparation) -> "Scaling":
+        width = preparation.width(columns)
+        return cls(preparation, np.zeros(width), np.ones(width), np.arange(width))
 
     @classmethod
     def of(
-        cls, states: Floats, encoding: Sequence[Rule] = (), warp: Floats | None = None
+        cls, states: Floats, preparation: Preparation, least_misfit: float = np.inf
     ) -> "Scaling":
-        """Drops constant columns and affine copies of earlier ones, so that they change nothing."""
-        own, states = states.shape[1], prepared(states, None, encoding)
-        warp = np.zeros((states.shape[1], 2)) if warp is None else warp.copy()
+        """Drops constant columns and affine copies of earlier ones, so that they change nothing.
+
+        Columns that are further from normal than `least_misfit` get a `normalising_warp`.
+        """
+        is_code = (
+            np.array(preparation.kept or range(preparation.width(states.shape[1])))
+            >= states.shape[1]
+        )
+        states = preparation.apply(states)
+        warp = np.zeros((states.shape[1], 2))
+        if least_misfit < np.inf:
+            warp[~is_code] = normalising_warp(states[:, ~is_code], least_misfit)
         varies = np.ptp(states, axis=0) > 1e-14 * np.abs(states[0]) + 1e-60
         warp[~varies] = np.column_stack([states[0], np.full(len(warp), -1)])[~varies]
-        states = prepared(states, warp, ())
+        states = Preparation(warp=warp).apply(states)
         mean, spread = states.mean(axis=0), np.where(varies, states.std(axis=0), 1.0)
         standard = (states[:, varies] - mean[varies]) / spread[varies]
         # A few wild readings would otherwise squash the rest of their column to a point.
         tamed = np.clip(standard, *np.quantile(standard, [0.002, 0.998], axis=0)).std(axis=0)
         spread[varies] *= np.where(tamed > 1e-12, tamed, 1.0)
-        spread[own:] = 1  # codes come scaled; standardising would set a rare level far apart
-        correlations = np.abs(standard.T @ standard) / len(states)
-        is_copy = np.triu(correlations > 1 - 1e-10, 1).any(axis=0)
-        kept = np.flatnonzero(varies)[~is_copy]
-        return cls(mean, spread, kept if len(kept) else np.arange(len(mean)), warp, encoding)
+        spread[is_code] = 1  # codes come scaled; standardising would set a rare level far apart
+        kept = np.flatnonzero(varies)
+        if len(kept) <= MOST_COMPARED:
+            correlations = np.abs(standard.T @ standard) / len(states)
+            kept = kept[~np.triu(correlations > 1 - 1e-10, 1).any(axis=0)]
+        kept = kept if len(kept) else np.arange(len(mean))
+        return cls(replace(preparation, warp=warp), mean, spread, kept)
+
+    @property
+    def draws_in_tails(self) -> bool:
+        warp = self.preparation.warp
+        return warp is not None and bool((warp[:, 1] > 0).any())
 
     def apply(self, states: Floats) -> Floats:
-        kept = self.kept
-        standard = (
-            prepared(states, self.warp, self.encoding)[:, kept] - self.mean[kept]
-        ) / self.spread[kept]
-        return np.ascontiguousarray(np.clip(standard, -1e40, 1e40))
+        standard = self.preparation.apply(states).take(self.kept, axis=1)
+        standard -= self.mean[self.kept]
+        standard /= self.spread[self.kept]
+        return np.clip(standard, -1e40, 1e40, out=standard)
 
     def apply_to_log(self, data: Transitions) -> Transitions:
         """Also divides the rewards by `reward_units`."""
@@ -77,15 +90,24 @@ class Scaling:
         first_rows, labels = distinct_rows(np.vstack([self.apply(states), points]))
         return states[first_rows[labels[len(states) :]]]
 
-    def restore_bandwidth(self, bandwidth: Floats) -> Floats:
+    def restore_bandwidth(self, bandwidth: Any) -> Floats:
         """In the states' own units, and so wide along dropped columns as to ignore them."""
         if bandwidth.ndim == 1:
             full = np.full(len(self.mean), 1e9)
             full[self.kept] = bandwidth
-            return warped(full * self.spread, self.warp, self.encoding)
-        full = 1e9 * np.eye(len(self.mean))
-        full[np.ix_(self.kept, self.kept)] = bandwidth
-        return warped(self.spread[:, None] * full, self.warp, self.encoding)
+            full *= self.spread
+        else:
+            full = 1e9 * np.eye(len(self.mean))
+            full[np.ix_(self.kept, self.kept)] = bandwidth
+            full *= self.spread[:, None]
+        if trend := Preparation.of(bandwidth).trend:
+            trend = [[self._restore_layer(first), *rest] for first, *rest in trend[0]], trend[1]
+        return replace(self.preparation, trend=trend).carried_by(full)
+
+    def _restore_layer(self, layer: Floats) -> Floats:
+        weights = np.zeros((len(layer), len(self.mean)))
+        weights[:, self.kept] = layer[:, :-1] / self.spread[self.kept]
+        return np.column_stack([weights, layer[:, -1] - weights @ self.mean])
 
 
 def reward_units(data: Transitions) -> Floats:

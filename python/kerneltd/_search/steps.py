@@ -1,4 +1,4 @@
-"""The recipe: learn the metric on a small model, then spend centres or try smoother kernels."""
+"""The recipe: learn the metric on a small model, try smoother kernels, and then add capacity."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,13 +9,15 @@ import numpy as np
 from .._base.arrays import Floats
 from .._lstd.geometry import Geometry
 from .._lstd.problem import Problem
+from .exact import held_out_table
 from .fixed import FixedSettings
 from .metric import learn_metric
 from .options import DEFAULT, SearchOptions
 from .placement import Placement
 from .record import Attempt, Settings, Validation
 from .ridge import validated_l2
-from .trial import Map, Trial
+from .trend import Networks
+from .trial import Map, Trial, loss
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Candidate:
     trial: Trial
     l2: float
     targets: Floats
+
+    def td_errors(self) -> Floats:
+        problem, weights = self.trial.problem, self.trial.weights(self.l2)
+        return problem.td_errors(*problem.values_and_next(self.trial.basis, weights, slice(None)))
 
 
 class Search:
@@ -47,8 +53,14 @@ class Search:
         #: Whether a trial has needed the safeguard, and whether badly.
         self.is_unsafe = self.is_wild = False
 
-    def run(self, start: Candidate, progress: Callable[[int], None]) -> Settings:
-        best = self._learn_metric(self._try_full_traces(start))
+    def pilot(self, start: Candidate) -> Candidate:
+        return self._learn_metric(self._try_full_traces(start))
+
+    def run(
+        self, start: Candidate, progress: Callable[[int], None], whole: Problem | None, recurs: bool
+    ) -> Settings:
+        """`whole` is more of the log, if there is more. `recurs` is whether its states do."""
+        best = self.pilot(start)
         progress(1)
         self._l2s = self._options.l2s if self._fixed.l2 is None else [self._fixed.l2]
         self._handicaps = self._options.l2_handicaps
@@ -61,20 +73,34 @@ class Search:
             best = self._try_kernels(best)
         best = self._shorten_traces(best, has_time)
         progress(3)
-        best = self._grow_to_final(best)
-        spacing = self._spacing(best.geometry)
-        validation = Validation(
-            self._states, best.trial.held_out([best.l2])[0], best.targets, self.problem.weights
+        larger = self._largest(best) if whole else None
+        if whole:
+            self.problem, self._safeguard = whole, cache(whole.safeguard)
+            best = self._settle("all rows", best.geometry, best)
+        may_add = (
+            self._fixed.is_free
+            and self.problem.is_on_policy
+            and self.problem.rewards.shape[1] <= self._options.most_signals
         )
-        is_large = self._is_too_large(best.geometry)
+        found = self._try_trend(best) if may_add and not recurs else None
+        if found is None:
+            best = self._grow_to_final(best, larger)
+            found = self._try_table(best) if may_add and recurs else None
+        found = found or self._settings(
+            best.geometry, best.l2, best.trial, best.trial.held_out([best.l2])[0], best.targets
+        )
+        return replace(found, attempts=(*self._attempts,))
+
+    def _settings(
+        self, geometry: Geometry, l2: float, trial: Trial, values: Floats, targets: Floats
+    ) -> Settings:
+        """`values` are held out, and `targets` are what they were judged by."""
+        validation = Validation(
+            self.problem.data.states, slice(None), values, targets, self.problem.weights
+        )
+        is_own = not self._is_too_large(geometry)
         return Settings(
-            best.geometry,
-            best.l2,
-            best.trial.trace_decay,
-            spacing,
-            not is_large,
-            (*self._attempts,),
-            validation,
+            geometry, l2, trial.trace_decay, self._spacing(geometry), is_own, validation=validation
         )
 
     def start(self, step: str) -> Candidate:
@@ -130,11 +156,17 @@ class Search:
             geometry = Placement(fixed.centers, self._rng).start(geometry, count)
         else:
             geometry = self._grown(geometry, options.middle_centers, self._regression(best)[1])
+        return self._settle("centres", geometry, best)
+
+    def _settle(self, step: str, geometry: Geometry, best: Candidate) -> Candidate:
+        """A model that takes the place of `best` with no contest."""
         trial = self._trial(geometry, best.trial.trace_decay, best.l2, check=True)
-        l2 = self._choose_l2(trial, best.targets, best.l2, stride=2)[0]
+        is_same_log = best.trial.problem is self.problem
+        targets = best.targets if is_same_log else trial.targets(best.l2)
+        l2 = self._choose_l2(trial, targets, best.l2, stride=2)[0]
         targets = trial.targets(l2)
         l2 = self._choose_l2(trial, targets, l2)[0]
-        return self._note("centres", Candidate(geometry, trial, l2, targets))
+        return self._note(step, Candidate(geometry, trial, l2, targets))
 
     def _try_kernels(self, best: Candidate) -> Candidate:
         start = best.geometry
@@ -165,18 +197,64 @@ class Search:
                 break
         return best
 
-    def _grow_to_final(self, best: Candidate) -> Candidate:
-        fixed, options = self._fixed, self._options
+    def _try_trend(self, best: Candidate) -> Settings | None:
+        problem, options = self.problem, self._options
+        # Networks learn from returns along trajectories, and have no safeguard.
+        if (
+            len(problem.data) < options.short_log_rows
+            or self.is_unsafe
+            or not problem.has_trajectories
+        ):
+            return None
+        networks = Networks(best.geometry, best.trial, best.l2, self._map)
+        values, targets, gain = self._compare(best, *networks.held_out())
+        if not self._keeps("trend", best, gain, options.least_trend_gain):
+            return None
+        # The best blend of the two, allowing for the networks' being half trained.
+        kernel = best.trial.held_out([best.l2])[0]
+        ahead, missed = (problem.weights[:, None] ** 0.5 * (v - kernel) for v in (values, targets))
+        share = float(np.clip(1.5 * np.vdot(ahead, missed) / np.vdot(ahead, ahead), 0.5, 1))
+        l2 = options.trend_ridge * best.l2
+        geometry = networks.finish(l2, best.trial.trace_decay, share)
+        return self._settings(geometry, l2, best.trial, values, targets)
+
+    def _try_table(self, best: Candidate) -> Settings | None:
+        """It loses where states are not Markov, as it has no traces."""
+        values, targets, gain = self._compare(best, *held_out_table(best.trial, best.l2))
+        if not self._keeps("exact states", best, gain, -self._options.table_allowance):
+            return None
+        return replace(
+            self._settings(best.geometry, best.l2, best.trial, values, targets), exact_states=1.0
+        )
+
+    def _compare(self, best: Candidate, now: Floats, after: Floats) -> tuple[Floats, Floats, float]:
+        """Held-out values of another kind, targets that they share with `best`, and their gain."""
+        shared = (best.targets + now + self.problem.advantages(now, after, 1)) / 2
+        own = loss(now, shared, self.problem.data.weight)
+        return now, shared, 1 - own / best.trial.loss(best.l2, shared)
+
+    def _keeps(self, step: str, best: Candidate, gain: float, least: float) -> bool:
+        self._note(step, best, gain, gain > least)
+        return gain > least
+
+    def _largest(self, best: Candidate) -> Geometry:
+        fixed = self._fixed
         if fixed.centers is not None:
-            return replace(best, geometry=replace(best.geometry, centers=fixed.centers))
+            return replace(best.geometry, centers=fixed.centers)
+        # A budget above the default is taken as a wish for more centres, with room left to grow.
+        count = self._options.final_centers * max(1, fixed.max_centers / FixedSettings.max_centers)
+        return self._grown(best.geometry, int(count), self._regression(best)[1])
+
+    def _grow_to_final(self, best: Candidate, larger: Geometry | None) -> Candidate:
+        """`larger` was placed beforehand if the log is long, and so too dear to validate it on."""
+        if self._fixed.centers is not None:
+            return replace(best, geometry=self._largest(best))
         if not self._wants_centers(best):
             return best
-        # A budget above the default is taken as a wish for more centres, with room left to grow.
-        count = int(options.final_centers * max(1, fixed.max_centers / FixedSettings.max_centers))
-        geometry = self._grown(best.geometry, count, self._regression(best)[1])
-        if self._is_too_large(geometry):
+        geometry = larger or self._largest(best)
+        if larger or self._is_too_large(geometry):
             return self._note("more centres", replace(best, geometry=geometry))
-        decay, allowance = best.trial.trace_decay, options.growth_allowance
+        decay, allowance = best.trial.trace_decay, self._options.growth_allowance
         return self._challenge("more centres", best, geometry, decay, allowance=allowance)[0]
 
     def _spacing(self, geometry: Geometry) -> float:

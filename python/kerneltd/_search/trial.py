@@ -59,6 +59,11 @@ class Trial:
             self._held_out.update(zip(new, by_l2, strict=True))
         return [self._held_out[l2] for l2 in l2s]
 
+    def fold_weights(self, l2: float) -> Sequence[Floats]:
+        """For each fold, the solution on the others."""
+        self.held_out([l2])
+        return self._fold_weights[l2]
+
     def loss(self, l2: float, targets: Floats) -> float:
         return loss(self.held_out([l2])[0], targets, self.problem.data.weight)
 
@@ -69,8 +74,7 @@ class Trial:
         So the fold's TD errors are first carried through the system, which cancels those errors
         and leaves only noise that is the fold's own.
         """
-        self.held_out([l2])
-        problem, size, weights = self.problem, self._size, self._fold_weights[l2]
+        problem, size, weights = self.problem, self._size, self.fold_weights(l2)
         residuals = [
             (sums[:, size:] - sums[:, :size] @ held) * len(problem.data) / (fold.stop - fold.start)
             for fold, sums, held in zip(problem.folds, self._sums, weights, strict=True)

@@ -21,6 +21,9 @@ class Basis {
   /// size x n features of columns x n states.
   virtual void features_of_many(const MatrixView& states, MatrixRef out) const = 0;
 
+  /// The first features, which belong to no centre or column.
+  virtual Index head() const { return intercepts(); }
+
   /// Features no larger than this may be left out of sums.
   virtual double negligible() const { return 0; }
 
@@ -37,7 +40,8 @@ class Basis {
     const Index signals = weights.cols();
     // A matrix product repays its packing only with many signals; until then blocks stay in L1.
     const bool few = signals <= 16;
-    const Index block = few ? std::clamp<Index>(3072 / (size() + 1) / 8 * 8, 8, 128) : 128;
+    const Index least = head() > intercepts() ? 48 : 8;  // a trend has products of its own
+    const Index block = few ? std::clamp<Index>(3072 / (size() + 1) / 8 * 8, least, 128) : 128;
     const auto predict_slice = [&](Index, Index begin, Index end, const auto& advance) {
       Matrix features(size(), std::min(block, end - begin)), values(features.cols(), signals);
       for (Index first = begin; first < end; first += block) {

@@ -12,7 +12,7 @@ class Centers {
   Centers(Kernel kernel, Index columns, const Matrix& points = {})
       : kernel_(std::move(kernel)),
         points_(0, columns),
-        scaled_(0, columns + kernel_.encoding().added()) {
+        scaled_(0, kernel_.encoding().width(columns)) {
     require_count("the number of columns", columns, 1);
     require_count("the number of centers", points.rows(), 0);
     kernel_.require_columns(columns);
@@ -49,15 +49,19 @@ class Centers {
   /// Returns whether there was one.
   bool wake_where_moved(const MatrixView& states) {
     bool woke = false;
-    for (Index c = 0; kernel_.warped() && c < columns(); ++c) {
+    for (Index c = 0; c < kernel_.warp().rows(); ++c) {
       if (kernel_.warp()(c, 1) >= 0) continue;
       const double usual = kernel_.warp()(c, 0);
-      const auto gap = [&](double cell) {
-        return std::abs(kernel_.encoding().in_place(c, cell) - usual);
+      const auto farthest = [&](const auto& some) {
+        double gap = 0;
+        for (const auto& state : some)
+          gap = std::max(gap, std::abs(kernel_.encoding().entry(c, state) - usual));
+        return gap;
       };
-      const double moved = states.row(c).unaryExpr(gap).maxCoeff();
+      const double moved = farthest(states.colwise());
       if (moved <= 1e-9 * std::abs(usual) + 1e-60 || !kernel_.dormant(c)) continue;
-      if (points().col(c).unaryExpr(gap).sum() > 0) continue;
+      const MatrixView own = points();
+      if (farthest(own.rowwise()) > 0) continue;
       kernel_.wake(c, std::min(moved, kMaxMagnitude));
       woke = true;
     }

@@ -12,6 +12,9 @@ struct KernelOptions : TdOptions, DictionaryOptions {
   bool safeguard = true;  ///< no wild values (see Safeguard); false is textbook LSTD
   /// If not 0, values are sums over this many steps. The model then learns from one batch alone.
   Index horizon = 0;
+  /// If not 0, states that recur get values of their own (see StateTable). It is the weight of one
+  /// observation, which is 1 unless the rows' weights are in some other unit.
+  double exact_states = 0;
 
   /// The discount under which an endless sum is most like the one over the horizon: it reaches
   /// about two thirds as far. Settings, intervals and the safeguard go by it.
@@ -23,6 +26,9 @@ struct KernelOptions : TdOptions, DictionaryOptions {
     TdOptions::validate();
     DictionaryOptions::validate();
     require_count("horizon", horizon, 0, kMaxSize / signals);
+    require_nonnegative("exact_states", exact_states);
+    if (exact_states > 0 && (horizon > 0 || forgetting < 1))
+      refuse("exact_states cannot go with a horizon or forgetting");
     require_count("window", window, admission == Admission::Never ? 0 : 1,
                   SlidingWindow::kMaxLength);
   }
@@ -36,6 +42,7 @@ struct KernelOptions : TdOptions, DictionaryOptions {
     if (archive.version() == 1) return;
     archive.flag(safeguard);
     archive.size(horizon);
+    archive.number(exact_states);
   }
 };
 
@@ -43,7 +50,9 @@ struct KernelOptions : TdOptions, DictionaryOptions {
 class KernelEngine {
  public:
   KernelEngine(const KernelOptions& options, bool as_published, const Execution& execution)
-      : td(validated(options), options.fit_intercept + options.centers.rows(), as_published),
+      : td(validated(options),
+           options.fit_intercept + options.kernel.trend().size() + options.centers.rows(),
+           as_published),
         whitened_(options.ridge == RidgeNorm::Rkhs),
         dictionary_(options, options.columns, options.fit_intercept,
                     whitened_ || (options.admission != Admission::Never && !as_published),
@@ -193,7 +202,7 @@ class KernelEngine {
   /// case: values move by a hundredth of it on a rough function, and far less on a smooth one.
   static constexpr double kMostRounding = 1e-3;
 
-  Index offset() const { return td.options.fit_intercept; }
+  Index offset() const { return basis().head(); }
   const GramFactor& gram() const { return dictionary_.gram(); }
 
   void reserve_centers(Index centers, Index streams) {

@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "../base/hash.hpp"
 #include "../io/archive.hpp"
 #include "../transitions.hpp"
 
@@ -122,25 +123,13 @@ class Reservoir {
     return std::accumulate(state.data(), state.data() + state.size(), 0.0);
   }
 
-  /// SplitMix64's hash.
-  static std::uint64_t mix(std::uint64_t bits) {
-    bits += 0x9E3779B97F4A7C15u;
-    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9u;
-    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBu;
-    return bits ^ bits >> 31;
-  }
-
   static double uniform(std::uint64_t hash) { return (double(hash >> 12) + 0.5) * 0x1p-52; }
 
   /// A Gumbel variate from the hash of the step and all of the transition.
   double draw_key(const Transition& transition, std::int64_t step) const {
     std::uint64_t hash = mix(mix(std::uint64_t(step)) ^ std::uint64_t(transition.stream));
     for (const auto* field : {&transition.state, &transition.rewards, &transition.next_state}) {
-      for (const double entry : *field) {
-        std::uint64_t bits;
-        std::memcpy(&bits, &entry, 8);
-        hash = mix(hash ^ bits);
-      }
+      hash = hash_of(*field, hash);
     }
     return recency_ * double(step) - std::log(-std::log(uniform(hash)));
   }

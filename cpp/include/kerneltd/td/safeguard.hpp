@@ -87,7 +87,7 @@ class Safeguard {
     weights(engine, {});
     ends_.reserve(streams);
     engine.reserve(streams);
-    const Index capacity = 1 + engine.max_centers();
+    const Index capacity = engine.basis().head() + engine.max_centers();
     engine.td.system()->reserve_prior(capacity);
     enlarge(held_, capacity, 2 + targets_.size());
     real_time_ = true;

@@ -1,0 +1,112 @@
+// Small networks whose outputs are features beside a kernel's.
+#pragma once
+
+#include <vector>
+
+#include "io/archive.hpp"
+
+namespace kerneltd {
+
+/// out = W in + b, where `layer` is [W b], with a column an input.
+template <class Layer, class In, class Out>
+void apply_layer(const Layer& layer, const In& in, Out&& out) {
+  out.noalias() = layer.leftCols(layer.cols() - 1) * in;
+  out.colwise() += layer.col(layer.cols() - 1);
+}
+
+/// A smooth ramp like SiLU, with no exponential. `root` is (1 + z^2)^-1/2.
+template <class Z, class Root>
+auto ramp(const Z& z, const Root& root) {
+  return z * (z * root + 1) * typename Z::Scalar(0.5);
+}
+
+/// The sum of a few networks, each a list of layers with ramps between them. It is clipped to the
+/// range that it had on the log, so that it is flat far from there.
+class Trend {
+ public:
+  using Network = std::vector<Matrix>;
+
+  Trend() = default;
+
+  /// `range` has the least and the greatest of each output in a row.
+  Trend(std::vector<Network> networks, Matrix range)
+      : networks_(std::move(networks)), range_(std::move(range)) {
+    require_count("the number of networks", Index(networks_.size()), 1, kMost);
+    require_count("the outputs of a trend", size(), 1);
+    require_rows("the range of a trend", range_, 2);
+    for (const Network& network : networks_) {
+      require_count("the number of layers", Index(network.size()), 1, kMost);
+      Index inputs = this->inputs();
+      for (const Matrix& layer : network) {
+        require_rows("a layer", layer, inputs + 1);
+        require_count("the size of a layer", layer.rows(), 1);
+        inputs = layer.rows();
+        widest_ = std::max(widest_, inputs);
+      }
+      require_size("the last layer", inputs, size(), "rows");
+    }
+  }
+
+  Index size() const { return range_.rows(); }
+  Index inputs() const { return std::max<Index>(0, networks_[0][0].cols() - 1); }
+  /// The rows of scratch that `apply` needs.
+  Index scratch_rows() const { return 2 * widest_; }
+  const std::vector<Network>& networks() const { return networks_; }
+  const Matrix& range() const { return range_; }
+
+  /// A column a state.
+  void apply(const MatrixView& inputs, MatrixRef out, double* scratch) const {
+    const Index count = inputs.cols();
+    out.setZero();
+    for (const Network& network : networks_) {
+      double *from = scratch, *to = scratch + widest_ * count;
+      for (std::size_t i = 0; i < network.size(); ++i, std::swap(from, to)) {
+        Eigen::Map<Matrix> sums(to, network[i].rows(), count);
+        if (i == 0) apply_layer(network[i], inputs, sums);
+        if (i > 0)
+          apply_layer(network[i], Eigen::Map<Matrix>(from, network[i - 1].rows(), count), sums);
+        const auto z = sums.array();
+        if (i + 1 < network.size()) sums = ramp(z, (z.square() + 1).rsqrt());
+        if (i + 1 == network.size()) out += sums;
+      }
+    }
+    for (Index s = 0; s < size(); ++s) {
+      // In this order, a sum that overflowed to NaN takes the lower bound.
+      for (double& value : out.row(s))
+        value = std::min(std::max(range_(s, 0), value), range_(s, 1));
+    }
+  }
+
+  bool operator==(const Trend& other) const { return bytes() == other.bytes(); }
+
+  void serialize(Archive& archive) {
+    auto count = Index(networks_.size());
+    archive.size(count, kMost);
+    if (count == 0) return;
+    networks_.resize(std::size_t(count));
+    for (Network& network : networks_) {
+      auto layers = Index(network.size());
+      archive.size(layers, kMost);
+      network.resize(std::size_t(layers));
+      for (Matrix& layer : network) archive.matrix(layer);
+    }
+    archive.matrix(range_);
+    if (archive.reading()) *this = Trend(networks_, range_);
+  }
+
+ private:
+  static constexpr Index kMost = 64;
+
+  std::string bytes() const {
+    std::string bytes;
+    Archive archive = Archive::writer(bytes);
+    Trend(*this).serialize(archive);
+    return bytes;
+  }
+
+  std::vector<Network> networks_;
+  Matrix range_;
+  Index widest_ = 0;
+};
+
+}  // namespace kerneltd

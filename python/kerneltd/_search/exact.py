@@ -1,0 +1,35 @@
+"""Deciding whether states that recur get values of their own."""
+
+import numpy as np
+
+from .._base.arrays import Floats
+from .._base.native import native
+from .._data.distinct import distinct_rows
+from .._data.sampling import SAMPLE_ROWS
+from .trial import Trial
+
+
+def states_recur(states: Floats) -> bool:
+    """Whether at most half of the rows bring a new state."""
+    some = states[:: 1 + len(states) // SAMPLE_ROWS]
+    # A sample shows repeats more seldom than the log, but none at all settles it quickly.
+    if len(distinct_rows(some)[0]) > len(some) * (1 - len(some) / len(states) / 4):
+        return False
+    return len(distinct_rows(states)[0]) <= len(states) / 2
+
+
+def held_out_table(trial: Trial, l2: float) -> tuple[Floats, Floats]:
+    """Each row's value and next value, by a table and a kernel fitted to the other folds."""
+    problem, found = trial.problem, []
+    for fold, weights in zip(problem.folds, trial.fold_weights(l2), strict=True):
+        table = native.StateTable(problem.inputs.shape[1], weights.shape[1], problem.gamma, 1.0)
+        for other in problem.folds:
+            if other != fold:
+                table.count(problem.data[other])
+        states = table.states()
+        exact = native.ExactValues(states, table.solve(trial.basis.predict(weights, states)))
+        sides = problem.inputs[fold], problem.next_inputs[fold]
+        values = problem.values_and_next(trial.basis, weights, fold)
+        found.append(list(map(exact.apply, sides, values)))
+    now, after = map(np.vstack, zip(*found, strict=True))
+    return now, after
