@@ -51,8 +51,7 @@ static Matrix solve(const Basis& basis, const MatrixView& matrix, const MatrixVi
     require_size("the system", size, basis.size());
   }
   return run_batch(1, [&](auto& how) {
-    return solve_system(matrix + l2 * penalty, l2 * penalty.diagonal(), basis.intercepts(), rhs,
-                        how);
+    return solve_system(matrix + l2 * penalty, basis.intercepts(), rhs, how);
   });
 }
 

@@ -161,7 +161,7 @@ def _cross_validate(options: native.KernelOptions, sample: Transitions) -> tuple
         trial.guard(problem.safeguard(options.trace_decay), options.l2)
     targets = trial.targets(options.l2)
     values = trial.held_out([options.l2])[0]
-    return Validation(problem.inputs, slice(None), values, targets, problem.weights).errors()
+    return Validation.of(problem, values, targets).errors()
 
 
 def _validate_horizon(options: native.KernelOptions, problem: Problem) -> Validation:
@@ -176,7 +176,7 @@ def _validate_horizon(options: native.KernelOptions, problem: Problem) -> Valida
     data, rows = problem.data, np.arange(len(problem.data))
     values = [fitted(data[np.delete(rows, f)]).predict(data.states[f], 1) for f in problem.folds]
     targets = problem.horizon_returns(fitted(data), options.horizon)
-    return Validation(data.states, slice(None), np.vstack(values), targets, problem.weights)
+    return Validation.of(problem, np.vstack(values), targets)
 
 
 def _beyond(model: native.KernelLstd, sample: Transitions) -> float:

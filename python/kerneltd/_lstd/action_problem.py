@@ -25,7 +25,7 @@ class ActionProblem(Problem):
 
     # Returns here are cut at nearly every step, so the correction must undo more of the ridge.
     correction_ridge = 0.03
-    is_on_policy = False
+    is_on_policy = trusts_tails = False
 
     def __init__(self, data: Transitions, gamma: float, policy: Floats, sharing: float) -> None:
         super().__init__(data, gamma)

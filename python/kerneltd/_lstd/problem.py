@@ -14,6 +14,7 @@ from .returns import Trajectories, pieces
 from .safeguard import Safeguard
 
 FOLDS = 4
+ALL = slice(None)
 
 
 def fold_pieces(data: Transitions) -> Integers:
@@ -27,6 +28,8 @@ class Problem(Trajectories):
     #: The blocks of features in a model: one for each discrete action.
     blocks = 1
     is_on_policy = True
+    #: Whether large targets are taken as real. Where they rest on guesses they are not.
+    trusts_tails = True
     #: The share of `l2` that steadies the correction in `Trial.targets`.
     correction_ridge = 0.3
 
@@ -65,6 +68,21 @@ class Problem(Trajectories):
     @property
     def has_trajectories(self) -> bool:
         return bool((self.successors >= 0).mean() > 0.75)
+
+    def loss(self, values: Floats, targets: Floats, rows: slice = ALL) -> float:
+        """Squared error over each signal's spread, turning linear so that no outlier decides.
+
+        A linear loss prefers the median, which is 0 for a rare reward. So the spread is that of the
+        targets' tails, which for normal ones is their variance.
+        """
+        values, targets = values[rows], targets[rows]
+        gaps = (targets - targets.mean(axis=0)) ** 2
+        spread = gaps.mean(axis=0) + 1e-18 * (1 + targets[0] ** 2)
+        if self.trusts_tails:
+            spread *= np.maximum(1, np.mean((gaps / spread) ** 2, axis=0) / 3)
+        losses = np.sqrt(1 + 2 * (values - targets) ** 2 / spread)
+        weights = None if self.data.weight is None else self.data.weight[rows]
+        return float(np.average(losses, 0, weights).mean() - 1) + 1e-12
 
     def safeguard(self, trace_decay: float) -> Safeguard:
         return Safeguard(self.data, self.inputs, self.next_inputs, self.gamma, trace_decay)

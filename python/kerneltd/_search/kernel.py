@@ -15,7 +15,7 @@ from .._data.weights import as_observations, normalised, weights_of
 from .._lstd.action_problem import ActionProblem
 from .._lstd.bandwidth import Preparation
 from .._lstd.geometry import Geometry
-from .._lstd.problem import FOLDS, Problem
+from .._lstd.problem import ALL, FOLDS, Problem
 from .columns import LEAST_SCREENED_ROWS, Screen
 from .exact import states_recur
 from .fixed import FixedSettings
@@ -106,18 +106,24 @@ class _Log(NamedTuple):
     data: Transitions
     #: For action values, the probabilities at each next state.
     policy: Floats | None
+    #: Whether much of the value lies beyond it.
+    is_open: bool = False
 
     def sampled(self, count: int) -> "_Log":
         if len(self.data) <= count:
             return self
         rows = sample_rows(self.data, count)
-        return _Log(self.data[rows], None if self.policy is None else self.policy[rows])
+        return self._replace(
+            data=self.data[rows], policy=None if self.policy is None else self.policy[rows]
+        )
 
     def problem(self, scaling: Scaling, fixed: FixedSettings) -> Problem:
         scaled = scaling.apply_to_log(self.data)
-        if self.policy is None:
-            return Problem(scaled, fixed.gamma)
-        return ActionProblem(scaled, fixed.gamma, self.policy, fixed.sharing)
+        if self.policy is not None:
+            return ActionProblem(scaled, fixed.gamma, self.policy, fixed.sharing)
+        problem = Problem(scaled, fixed.gamma)
+        problem.trusts_tails = not self.is_open
+        return problem
 
 
 @dataclass(frozen=True)
@@ -159,7 +165,8 @@ class _Run:
         ]
         if (gamma := _visible_gamma(short.data, searches[0], options)) < fixed.gamma:
             return replace(
-                self.search(log, replace(fixed, gamma=gamma), preparation), validation=None
+                self.search(log._replace(is_open=True), replace(fixed, gamma=gamma), preparation),
+                validation=None,
             )
         best = _best_of(starts)
         scaling, search = scalings[best], searches[best]
@@ -213,7 +220,9 @@ class _Run:
         level = np.broadcast_to(problem.constant_value(), problem.rewards.shape)
         errors = problem.td_errors(level, level)
         chosen: list[int] = []
-        pilots, preparations = [search.pilot(search.start("start"))], [everything]
+        # A metric of many columns can learn noise, so pilots are judged on rows that it never saw.
+        half = problem.folds[FOLDS // 2].start
+        pilots, preparations = [search.pilot(search.start("start"), slice(half))], [everything]
         for _ in range(self.options.screen_rounds):
             if not (added := screen.new_columns(errors, chosen)):
                 break
@@ -223,15 +232,17 @@ class _Run:
             )
             preparations.append(replace(everything, kept=kept))
             narrow = self._in(Scaling.of(log.data.states, preparations[-1]), log, fixed)
-            pilots.append(narrow.pilot(narrow.start("start")))
+            pilots.append(narrow.pilot(narrow.start("start"), slice(half)))
             errors = pilots[-1].td_errors()
-        return preparations[_best_of(pilots)]
+        return preparations[_best_of(pilots, slice(half, None))]
 
 
-def _best_of(candidates: list[Candidate]) -> int:
+def _best_of(candidates: list[Candidate], rows: slice = ALL) -> int:
     """They must be of the same rows."""
     shared = np.mean([candidate.targets for candidate in candidates], axis=0)
-    return int(np.argmin([candidate.trial.loss(candidate.l2, shared) for candidate in candidates]))
+    return int(
+        np.argmin([candidate.trial.loss(candidate.l2, shared, rows) for candidate in candidates])
+    )
 
 
 def _visible_gamma(data: Transitions, search: Search, options: SearchOptions) -> float:

@@ -1,6 +1,7 @@
 """Learning which directions of the state matter."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import expm
@@ -8,26 +9,31 @@ from scipy.linalg import expm
 from .._base.arrays import Floats
 from .._base.native import native
 from .._lstd.geometry import Geometry
-from .._lstd.problem import Problem
 
 #: Adam's steps, the rows that each draws, and their length in the logarithm of the metric.
 STEPS, STEP_ROWS, STEP_LENGTH = 8, 3000, 0.6
 
 
+class Examples(NamedTuple):
+    states: Floats
+    targets: Floats
+    weights: Floats
+    #: The present model's squared errors.
+    errors: Floats
+
+
 def learn_metric(
     geometry: Geometry,
-    problem: Problem,
-    targets: Floats,
-    errors: Floats,
+    examples: Examples,
     l2: float,
     rng: np.random.Generator,
     threads: int,
 ) -> Geometry:
-    """Lower the loss of a kernel regression of `targets` by stretching and turning the metric.
+    """Lower the loss of a kernel regression of the targets by stretching and turning the metric.
 
     The metric keeps its overall size, as a narrower kernel would only fit the noise.
     """
-    states, bandwidth = problem.data.states, np.asarray(geometry.bandwidth)
+    (states, targets, weights, errors), bandwidth = examples, np.asarray(geometry.bandwidth)
     if bandwidth.ndim < 2:
         bandwidth = np.eye(states.shape[1]) * bandwidth
     inverse = np.linalg.inv(bandwidth)
@@ -38,7 +44,7 @@ def learn_metric(
     chances = np.minimum(1, chances * STEP_ROWS / chances.sum())
     if len(states) <= STEP_ROWS:
         chances[:] = 1
-    weights = problem.weights / chances
+    weights = weights / chances
     momentum, square = np.zeros_like(inverse), 0.0
     for step in range(STEPS):
         rows = np.flatnonzero(rng.random(len(states)) < chances)

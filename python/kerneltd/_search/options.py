@@ -44,10 +44,11 @@ class SearchOptions:
     #: A log of more columns than this is screened for those that matter, in so many rounds.
     wide_columns: int = 32
     screen_rounds: int = 3
-    #: Half-trained networks must save this much loss to become a trend.
-    least_trend_gain: float = 0.01
+    #: Half-trained networks become a trend if their mean with the kernel saves this much loss.
+    least_trend_gain: float = 0.005
     #: A table of exact states gains as rows arrive, so only this much more loss refuses it.
-    table_allowance: float = 0.02
+    table_allowance: float = 0.002
+    clear_table_gain: float = 0.05
     #: A trend, or a table, is tried for at most this many signals.
     most_signals: int = 16
     #: Beside a trend the kernel has less to explain, so `l2` is multiplied by this.

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.arrays import Floats, Integers
 from .._lstd.geometry import Geometry
+from .._lstd.problem import ALL, Problem
 
 
 class Attempt(NamedTuple):
@@ -55,6 +56,10 @@ class Validation:
     values: Floats
     targets: Floats
     weights: Floats
+
+    @classmethod
+    def of(cls, problem: Problem, values: Floats, targets: Floats) -> "Validation":
+        return cls(problem.data.states, ALL, values, targets, problem.weights)
 
     def errors(self) -> tuple[float, float]:
         """The RMSE of the values, and of the best constant."""

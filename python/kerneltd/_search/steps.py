@@ -8,16 +8,16 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._lstd.geometry import Geometry
-from .._lstd.problem import Problem
+from .._lstd.problem import ALL, Problem
 from .exact import held_out_table
 from .fixed import FixedSettings
-from .metric import learn_metric
+from .metric import Examples, learn_metric
 from .options import DEFAULT, SearchOptions
 from .placement import Placement
 from .record import Attempt, Settings, Validation
 from .ridge import validated_l2
 from .trend import Networks
-from .trial import Map, Trial, loss
+from .trial import Map, Trial
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,9 @@ class Search:
         #: Whether a trial has needed the safeguard, and whether badly.
         self.is_unsafe = self.is_wild = False
 
-    def pilot(self, start: Candidate) -> Candidate:
-        return self._learn_metric(self._try_full_traces(start))
+    def pilot(self, start: Candidate, rows: slice = ALL) -> Candidate:
+        """A small model whose metric is learned from `rows`."""
+        return self._learn_metric(self._try_full_traces(start), rows)
 
     def run(
         self, start: Candidate, progress: Callable[[int], None], whole: Problem | None, recurs: bool
@@ -82,22 +83,20 @@ class Search:
             and self.problem.is_on_policy
             and self.problem.rewards.shape[1] <= self._options.most_signals
         )
-        found = self._try_trend(best) if may_add and not recurs else None
+        table_gain, table = self._try_table(best) if may_add and recurs else (0.0, None)
+        # A trend adds nothing to a centre for each state, or to a table that clearly wins.
+        is_table = self._placement.distinct_states <= len(best.geometry.centers)
+        needs_trend = may_add and not is_table and table_gain < self._options.clear_table_gain
+        found = self._try_trend(best) if needs_trend else None
         if found is None:
             best = self._grow_to_final(best, larger)
-            found = self._try_table(best) if may_add and recurs else None
-        found = found or self._settings(
-            best.geometry, best.l2, best.trial, best.trial.held_out([best.l2])[0], best.targets
-        )
-        return replace(found, attempts=(*self._attempts,))
+            own = Validation.of(self.problem, best.trial.held_out([best.l2])[0], best.targets)
+            found = self._settings(best.geometry, best.l2, best.trial, table or own)
+        return replace(found, exact_states=float(table is not None), attempts=(*self._attempts,))
 
     def _settings(
-        self, geometry: Geometry, l2: float, trial: Trial, values: Floats, targets: Floats
+        self, geometry: Geometry, l2: float, trial: Trial, validation: Validation
     ) -> Settings:
-        """`values` are held out, and `targets` are what they were judged by."""
-        validation = Validation(
-            self.problem.data.states, slice(None), values, targets, self.problem.weights
-        )
         is_own = not self._is_too_large(geometry)
         return Settings(
             geometry, l2, trial.trace_decay, self._spacing(geometry), is_own, validation=validation
@@ -129,7 +128,7 @@ class Search:
         allowance = -self._options.least_trace_gain
         return self._challenge("trace_decay", best, best.geometry, 1.0, allowance=allowance)[0]
 
-    def _learn_metric(self, best: Candidate) -> Candidate:
+    def _learn_metric(self, best: Candidate, rows: slice) -> Candidate:
         options, columns = self._options, self._states.shape[1]
         if self._fixed.bandwidth is not None or not 1 < columns <= options.most_metric_columns:
             return best
@@ -137,9 +136,10 @@ class Search:
         for _ in range(options.metric_rounds):
             targets, errors = self._regression(best)
             l2, threads = options.metric_ridge * best.l2, self._fixed.n_jobs
-            geometry = learn_metric(
-                best.geometry, self.problem, targets, errors, l2, self._rng, threads
+            examples = (
+                cells[rows] for cells in (self._states, targets, self.problem.weights, errors)
             )
+            geometry = learn_metric(best.geometry, Examples(*examples), l2, self._rng, threads)
             geometry = self._placement.start(geometry, count, errors)
             best, gain = self._challenge("metric", best, geometry, best.trial.trace_decay, stride=2)
             if gain < options.least_metric_gain:
@@ -199,38 +199,34 @@ class Search:
 
     def _try_trend(self, best: Candidate) -> Settings | None:
         problem, options = self.problem, self._options
-        # Networks learn from returns along trajectories, and have no safeguard.
-        if (
-            len(problem.data) < options.short_log_rows
-            or self.is_unsafe
-            or not problem.has_trajectories
-        ):
+        # Networks learn from returns along trajectories.
+        if len(problem.data) < options.short_log_rows or not problem.has_trajectories:
             return None
         networks = Networks(best.geometry, best.trial, best.l2, self._map)
-        values, targets, gain = self._compare(best, *networks.held_out())
-        if not self._keeps("trend", best, gain, options.least_trend_gain):
+        values, targets, _ = self._compare(best, *networks.held_out())
+        kernel = best.trial.held_out([best.l2])[0]
+        blend = problem.loss((values + kernel) / 2, targets)
+        if not self._keeps(
+            "trend", best, 1 - blend / best.trial.loss(best.l2, targets), options.least_trend_gain
+        ):
             return None
         # The best blend of the two, allowing for the networks' being half trained.
-        kernel = best.trial.held_out([best.l2])[0]
         ahead, missed = (problem.weights[:, None] ** 0.5 * (v - kernel) for v in (values, targets))
         share = float(np.clip(1.5 * np.vdot(ahead, missed) / np.vdot(ahead, ahead), 0.5, 1))
         l2 = options.trend_ridge * best.l2
         geometry = networks.finish(l2, best.trial.trace_decay, share)
-        return self._settings(geometry, l2, best.trial, values, targets)
+        return self._settings(geometry, l2, best.trial, Validation.of(problem, values, targets))
 
-    def _try_table(self, best: Candidate) -> Settings | None:
-        """It loses where states are not Markov, as it has no traces."""
+    def _try_table(self, best: Candidate) -> tuple[float, Validation | None]:
+        """Its gain, and its validation if it is kept. It loses where states are not Markov."""
         values, targets, gain = self._compare(best, *held_out_table(best.trial, best.l2))
-        if not self._keeps("exact states", best, gain, -self._options.table_allowance):
-            return None
-        return replace(
-            self._settings(best.geometry, best.l2, best.trial, values, targets), exact_states=1.0
-        )
+        is_kept = self._keeps("exact states", best, gain, -self._options.table_allowance)
+        return gain, Validation.of(self.problem, values, targets) if is_kept else None
 
     def _compare(self, best: Candidate, now: Floats, after: Floats) -> tuple[Floats, Floats, float]:
         """Held-out values of another kind, targets that they share with `best`, and their gain."""
         shared = (best.targets + now + self.problem.advantages(now, after, 1)) / 2
-        own = loss(now, shared, self.problem.data.weight)
+        own = self.problem.loss(now, shared)
         return now, shared, 1 - own / best.trial.loss(best.l2, shared)
 
     def _keeps(self, step: str, best: Candidate, gain: float, least: float) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._base.native import native
-from .._lstd.problem import Problem
+from .._lstd.problem import ALL, Problem
 from .._lstd.safeguard import Safeguard
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
@@ -64,8 +64,8 @@ class Trial:
         self.held_out([l2])
         return self._fold_weights[l2]
 
-    def loss(self, l2: float, targets: Floats) -> float:
-        return loss(self.held_out([l2])[0], targets, self.problem.data.weight)
+    def loss(self, l2: float, targets: Floats, rows: slice = ALL) -> float:
+        return self.problem.loss(self.held_out([l2])[0], targets, rows)
 
     def targets(self, l2: float, trace_decay: float = 1.0) -> Floats:
         """Each row's λ-return, completed by what its own fold implies.
@@ -94,9 +94,3 @@ class Trial:
 
     def _solve(self, sums: Floats, rhs: Floats, l2: float) -> Floats:
         return self.basis.solve(sums[:, : self._size], self._penalty, l2, rhs)
-
-
-def loss(values: Floats, targets: Floats, weights: Floats | None = None) -> float:
-    """Squared error in units of each signal's spread, turning linear so that no outlier decides."""
-    squares = (values - targets) ** 2 / (targets.var(axis=0) + 1e-18 * (1 + targets[0] ** 2))
-    return float(np.average(np.sqrt(1 + 2 * squares), 0, weights).mean() - 1) + 1e-12

@@ -177,8 +177,8 @@ class Closure {
     const Matrix sums = scale_ * Batch(log_, untraced, basis).sum(execution) + prior;
     const Matrix ridge = l2 * basis.penalty();
     const Vector mean = mean_features(basis, execution);
-    const Vector weights = solve_system(sums.leftCols(basis.size()) + ridge, ridge.diagonal(),
-                                        basis.intercepts(), mean, execution);
+    const Vector weights =
+        solve_system(sums.leftCols(basis.size()) + ridge, basis.intercepts(), mean, execution);
     return scale_ * kept_ * mean.dot(weights);
   }
 
@@ -199,9 +199,8 @@ class Closure {
       for (Row& row : near) row.discount *= std::min(1.0, kSummaryGamma / gamma_);
       const TransitionsView other = log.slice(start(fitted), start(fitted + 1));
       const Matrix sums = Batch(other, std::move(near), basis).sum(execution);
-      const Matrix summary =
-          solve_system(sums.leftCols(basis.size()) + ridge, ridge.diagonal(), basis.intercepts(),
-                       sums.rightCols(log.signals), execution);
+      const Matrix summary = solve_system(sums.leftCols(basis.size()) + ridge, basis.intercepts(),
+                                          sums.rightCols(log.signals), execution);
       now.middleCols(first, count) =
           values(basis, summary, states().middleCols(first, count), execution);
       next.middleCols(first, count) =

@@ -104,7 +104,7 @@ class HorizonFit {
     const Matrix ridge = l2 * basis_.penalty();
     const std::vector<Row> rows = Discounting{0, 0, discounting_.forgetting}.rows(data_);
     Matrix system = Batch(data_, rows, basis_).sum(execution).leftCols(size) + ridge;
-    const bool held = make_solvable(system, ridge.diagonal(), basis_.intercepts());
+    const bool held = make_solvable(system, basis_.intercepts());
     const Lu lu(std::move(system), execution);
     if (size * states_.cols() <= kMostKept) {
       kept_.resize(size, states_.cols());

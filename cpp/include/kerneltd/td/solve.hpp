@@ -53,10 +53,16 @@ inline Matrix solve_factored(const Lu& lu, bool held, Index intercepts, Matrix r
   return weights;
 }
 
-/// Takes what `make_solvable` takes. Undetermined intercepts come out as zero.
-inline Matrix solve_system(Matrix system, const VectorView& ridge, Index intercepts, Matrix rhs,
+/// The same for a penalty that is itself nearly singular, as the Gram matrix of raw kernel features
+/// is. Its diagonal says nothing of its least eigenvalue, so the floors are added in full.
+inline bool make_solvable(MatrixRef system, Index intercepts) {
+  return make_solvable(system, Vector::Zero(system.rows()), intercepts);
+}
+
+/// For such a penalty. Undetermined intercepts come out as zero.
+inline Matrix solve_system(Matrix system, Index intercepts, Matrix rhs,
                            const Execution& execution) {
-  const bool held = make_solvable(system, ridge, intercepts);
+  const bool held = make_solvable(system, intercepts);
   return solve_factored(Lu(std::move(system), execution), held, intercepts, std::move(rhs));
 }
 

@@ -260,8 +260,9 @@ class TdSystem {
   void solve(const Execution& execution) {
     Matrix system(size(), size());
     assemble(system);
-    inverse_.solution() = solve_system(std::move(system), ridge_.entries(), options_.fit_intercept,
-                                       statistics_.vector(), execution);
+    const bool held = make_solvable(system, ridge_.entries(), options_.fit_intercept);
+    inverse_.solution() = solve_factored(Lu(std::move(system), execution), held,
+                                         options_.fit_intercept, statistics_.vector());
     cache_ = Cache::Weights;
   }
 
