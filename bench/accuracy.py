@@ -1,9 +1,9 @@
-"""KernelLSTD's defaults against the neural baseline, and their robustness.
+"""KernelLSTD's defaults against the best of five peers, and their robustness.
 
-    python bench/accuracy.py [errors] [cold] [units] [compression]
+    python bench/accuracy.py [errors] [others] [long] [longest] [cold] [units] [compression]
 
 Error is RMSE over the standard deviation of the true values. The defaults were developed on seeds
-0 to 4, so these are others.
+0 to 7, so these are others.
 """
 
 import sys
@@ -13,11 +13,12 @@ import numpy as np
 import baselines
 import extra_tasks
 import kerneltd as ktd
-from extra_tasks import ADDED, CLASSIC, as_transitions
+from extra_tasks import ADDED, CLASSIC, ROBOTS, as_transitions
 from kerneltd._base.native import native
-from timing import one_thread, row, table, timed
+from timing import one_thread, peak_megabytes, row, table, timed
 
 SEEDS = range(10, 13)
+LONG = "mountaincar", "pendulum", "acrobot", *ROBOTS
 
 
 def error(data, model):
@@ -37,24 +38,61 @@ def peer_errors(name, seed):
     )
 
 
+def compare(title, names, pacer=None):
+    """`pacer` is the peer to time beside our fit, on the first seed."""
+    timing = ("kerneltd, s", f"`{pacer.__name__}`, s") if pacer else ()
+    table(title, "Task", "kerneltd", "Best peer", "Its error", "Ratio", *timing)
+    ratios = []
+    for name in names:
+        logs = [extra_tasks.make(name, seed) for seed in SEEDS]
+        fits = [timed(fit, data) for data in logs]
+        ours = np.mean([error(data, model) for data, (model, _) in zip(logs, fits, strict=True)])
+        theirs = np.mean([peer_errors(name, seed) for seed in SEEDS], axis=0)
+        ratios.append(ours / theirs.min())
+        cells = [
+            f"{ours:.3f}",
+            baselines.PEERS[theirs.argmin()].__name__,
+            f"{theirs.min():.3f}",
+            f"{ratios[-1]:.2f}",
+        ]
+        if pacer:
+            cells += (
+                f"{np.mean([seconds for _, seconds in fits]):.2f}",
+                f"{timed(pacer, logs[0])[1]:.1f}",
+            )
+        row(name, *cells)
+    row(
+        "Geometric mean",
+        "",
+        "",
+        "",
+        f"**{np.exp(np.log(ratios).mean()):.2f}**",
+        *[""] * len(timing),
+    )
+
+
 def errors():
-    for title, names in (("Classic control", CLASSIC), ("Other tasks", ADDED)):
-        table(title, "Task", "kerneltd", "Neural", "Ratio", "kerneltd, s", "Neural, s")
-        ratios = []
-        for name in names:
-            runs = []
-            for seed in SEEDS:
-                data = extra_tasks.make(name, seed)
-                model, seconds = timed(fit, data)
-                neural, neural_seconds = timed(baselines.neural_fqe, data)
-                runs.append(
-                    (error(data, model), baselines.error(data, neural), seconds, neural_seconds)
-                )
-            ours, theirs, seconds, neural_seconds = np.mean(runs, axis=0)
-            ratios.append(ours / theirs)
-            cells = f"{ours:.3f} {theirs:.3f} {ratios[-1]:.2f} {seconds:.2f} {neural_seconds:.1f}"
-            row(name, *cells.split())
-        row("Geometric mean", "", "", f"**{np.exp(np.log(ratios).mean()):.2f}**", "", "")
+    compare("20,000 rows", CLASSIC + ROBOTS, baselines.neural_fqe)
+
+
+def others():
+    compare("Other tasks", ADDED)
+
+
+def long():
+    compare("200,000 rows", [f"{name}@200000" for name in LONG], baselines.neural_lambda)
+
+
+def longest():
+    table("Two million rows, one seed", "Task", "Error", "At 200,000", "s", "At 200,000", "MB")
+    for name in LONG:
+        runs, logs = [], [extra_tasks.make(f"{name}@{n}", SEEDS[0]) for n in (2_000_000, 200_000)]
+        megabytes = [
+            peak_megabytes(lambda data=data, runs=runs: runs.append(timed(fit, data)))
+            for data in logs
+        ]
+        errors = (f"{error(logs[0], model):.3f}" for model, _ in runs)
+        row(name, *errors, *(f"{seconds:.1f}" for _, seconds in runs), f"{megabytes[0]:,.0f}")
 
 
 def cold():
@@ -103,5 +141,13 @@ def compression():
 
 if __name__ == "__main__":
     with one_thread():
-        for part in sys.argv[1:] or ("errors", "cold", "units", "compression"):
+        for part in sys.argv[1:] or (
+            "errors",
+            "others",
+            "long",
+            "longest",
+            "cold",
+            "units",
+            "compression",
+        ):
             globals()[part]()

@@ -97,6 +97,12 @@ void for_each_learner(Index max_centers, const Visitor& visit) {
   const Encoding::Rule gaps{1, false, 0.5, Vector::Constant(1, kEmpty), Matrix{{2.0}, {0.0}}};
   kernel.kernel = Kernel(KernelFamily::Matern32, Matrix::Ones(3, 1), {}, Encoding({gaps}));
   visit("kernel_encoded", KernelLstd(kernel));
+  const Trend::Network network{Matrix{{1.0, -1.0, 0.5}, {0.3, 0.6, -1.0}},
+                               Matrix{{1.0, -2.0, 0.0}}};
+  kernel.kernel = Kernel(KernelFamily::Matern32, Matrix::Ones(1, 1), {}, Encoding(),
+                         Trend({network}, Matrix{{-3.0, 3.0}}));
+  kernel.exact_states = 1;
+  visit("kernel_trend", KernelLstd(kernel));
   kernel = kernel_options(max_centers);
   kernel.admission = Admission::Never;
   kernel.centers = Matrix{{0.0, 0.0}, {1.0, 0.5}, {2.0, 2.0}, {3.0, 3.5}};

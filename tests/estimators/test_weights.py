@@ -89,9 +89,9 @@ def test_a_growing_dictionary_weighs_its_window():
     assert_agree(heavy.predict(PROBES), kernel_lstd(trace_decay=0.5).fit(data).predict(PROBES))
 
 
-@pytest.mark.parametrize("unit", [1, 1e-3, 1e6], ids=["counts", "chances", "many"])
+@pytest.mark.parametrize("unit", [1e-3, 1e6], ids=["chances", "counts"])
 def test_a_table_of_moves_gives_exact_values(unit):
-    assert_allclose(ktd.KernelLSTD(0.9).fit(table(unit)).predict([0, 1, 2]), EXACT, rtol=0.02)
+    assert_allclose(ktd.KernelLSTD(0.9).fit(table(unit)).predict([0, 1, 2]), EXACT, rtol=1e-6)
 
 
 def test_a_table_of_counts_has_the_interval_of_its_rows():

@@ -118,6 +118,7 @@ class ActionEstimator(KernelAttributes, Fitted[native.Predictor]):
         labels: Integers,
         notes: dict[str, Any],
         excluded: Sequence[int] = (),
+        exact: native.ExactValues | None = None,
     ) -> None:
         options = native.PredictorOptions(
             kernel=settings.geometry.kernel,
@@ -127,4 +128,6 @@ class ActionEstimator(KernelAttributes, Fitted[native.Predictor]):
             excluded=excluded,
             bounds=system.bounds,
         )
+        if exact is not None:
+            options.exact = exact
         self._adopt(native.Predictor(options), notes | {"l2": system.l2})

@@ -22,10 +22,12 @@ from .._evaluation.intervals import Interval, cluster_sums, interval, require_st
 from .._evaluation.mistakes import logging_mistake
 from .._evaluation.support import Support
 from .._lstd.action_problem import action_inputs
+from .._lstd.action_table import exact_action_values
 from .._lstd.bandwidth import Preparation
 from .._lstd.geometry import Geometry
 from .._lstd.policies import Policy, action_labels, ask, continuous_actions, probabilities
 from .._lstd.returns import Trajectories
+from .._search.exact import states_recur
 from .._search.fixed import FixedSettings
 from .._search.kernel import action_settings
 from .._search.options import DEFAULT
@@ -142,7 +144,16 @@ class KernelLSTDQ(ActionEstimator):
             "lacking": choices[lacking.any(axis=1)][:3],
             "probes": [probes, _read_choices(ask(policy, probes), labels, choices.shape[1])],
         }
-        self._adopt_values(system, settings, coefficients, labels, notes)
+        exact = None
+        if len(labels) and fixed.is_free and states_recur(data.states):
+            inner = settings.geometry.basis
+            exact = exact_action_values(
+                inputs,
+                fixed.gamma,
+                chances,
+                lambda s: system.bounds.clamp(inner.predict(coefficients, s)),
+            )
+        self._adopt_values(system, settings, coefficients, labels, notes, exact=exact)
         if (shares := lacking.mean(axis=0)).sum() > 0.05:
             self._warn(shares, choices[lacking.any(axis=1)], "so their values are guesses")
         doubts.warn(logging_mistake(given, self.gamma) or doubts.deciding_rows(given))

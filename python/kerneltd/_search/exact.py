@@ -8,14 +8,17 @@ from .._data.distinct import distinct_rows
 from .._data.sampling import SAMPLE_ROWS
 from .trial import Trial
 
+#: The share of rows whose state is seen only once. It is also the chance that the next one is new.
+MOST_ALONE = 0.1
+
 
 def states_recur(states: Floats) -> bool:
-    """Whether at most half of the rows bring a new state."""
+    """Whether nearly every row's state is also another's."""
     some = states[:: 1 + len(states) // SAMPLE_ROWS]
     # A sample shows repeats more seldom than the log, but none at all settles it quickly.
     if len(distinct_rows(some)[0]) > len(some) * (1 - len(some) / len(states) / 4):
         return False
-    return len(distinct_rows(states)[0]) <= len(states) / 2
+    return bool(np.sum(np.bincount(distinct_rows(states)[1]) == 1) <= MOST_ALONE * len(states))
 
 
 def held_out_table(trial: Trial, l2: float) -> tuple[Floats, Floats]:

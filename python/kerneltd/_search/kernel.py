@@ -11,7 +11,7 @@ from .._base.native import native
 from .._base.progress import Progress
 from .._data.sampling import SAMPLE_ROWS, sample, sample_rows
 from .._data.transitions import Transitions
-from .._data.weights import as_observations, normalised, weights_of
+from .._data.weights import as_observations, normalised, observation_weight, weights_of
 from .._lstd.action_problem import ActionProblem
 from .._lstd.bandwidth import Preparation
 from .._lstd.geometry import Geometry
@@ -84,9 +84,9 @@ def _weighted_search(
     data: Transitions, fixed: FixedSettings, options: SearchOptions, policy: Floats | None = None
 ) -> Settings:
     """The search sees a mean weight of 1, so the weights' unit changes only that of `l2`."""
-    data, rows = as_observations(data)
-    data, unit = normalised(data)
-    own = replace(fixed, l2=None if fixed.l2 is None else fixed.l2 / unit)
+    unit, (data, rows) = observation_weight(data), as_observations(data)
+    mean, data = weights_of(data).mean(), normalised(data)
+    own = replace(fixed, l2=None if fixed.l2 is None else fixed.l2 / mean)
     pool = ThreadPoolExecutor(min(fixed.n_jobs, FOLDS))
     try:
         with Progress("Choosing settings", 4, " steps") as progress:

@@ -44,8 +44,8 @@ class SearchOptions:
     #: A log of more columns than this is screened for those that matter, in so many rounds.
     wide_columns: int = 32
     screen_rounds: int = 3
-    #: Half-trained networks become a trend if their mean with the kernel saves this much loss.
-    least_trend_gain: float = 0.005
+    #: Half-trained networks become a trend unless averaging them in adds this much loss.
+    trend_allowance: float = 0.005
     #: A table of exact states gains as rows arrive, so only this much more loss refuses it.
     table_allowance: float = 0.002
     clear_table_gain: float = 0.05

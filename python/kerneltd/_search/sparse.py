@@ -84,7 +84,7 @@ def _choose(data: Transitions, settings: SparseSettings) -> tuple[list[float], s
     if len(methods) > 1 and 2 * features > rows:
         methods = ["fixed_point"]  # the projection nears the identity, which biases "nested"
     labels, scored = fold_pieces(data), sample_rows(data)
-    problem = Problem(normalised(data[scored])[0], settings.gamma, labels[scored])
+    problem = Problem(normalised(data[scored]), settings.gamma, labels[scored])
     training = _training_sums(data, settings, labels)
     paths = {method: [settings.path(sums, method) for sums in training] for method in methods}
     results = [_search_signal(paths, problem, settings, s) for s in range(signal_count(data))]

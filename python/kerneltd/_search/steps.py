@@ -207,7 +207,7 @@ class Search:
         kernel = best.trial.held_out([best.l2])[0]
         blend = problem.loss((values + kernel) / 2, targets)
         if not self._keeps(
-            "trend", best, 1 - blend / best.trial.loss(best.l2, targets), options.least_trend_gain
+            "trend", best, 1 - blend / best.trial.loss(best.l2, targets), -options.trend_allowance
         ):
             return None
         # The best blend of the two, allowing for the networks' being half trained.

@@ -14,9 +14,11 @@ from .trial import Map, Trial
 
 #: A network's size and training are set for this many rows, and grow as powers of their number.
 USUAL_ROWS = 20_000
-LAYERS, WIDTH, STEPS, BATCH = 4, 32, 3200, 128
+LAYERS, WIDTH, STEPS, BATCH = 4, 32, 4400, 128
 #: Training is in rounds, each on fresh λ-returns. In the first few, a network leaves out its fold.
-ROUNDS, HELD_OUT_ROUNDS, TRACE_DECAY = 9, 4, 0.8
+ROUNDS, HELD_OUT_ROUNDS = 9, 4
+#: Each network has its own λ, so that their errors differ more and their mean's are smaller.
+TRACE_DECAYS = 0.9, 0.85, 0.75, 0.6
 RATE, WEIGHT_DECAY = 0.007, 0.005
 #: The share of the steps over which the weights are averaged.
 AVERAGED = 1 / 40
@@ -29,6 +31,7 @@ class _Member:
     trainer: native.NetworkTrainer
     rng: np.random.Generator
     fold: slice
+    trace_decay: float
     #: Its latest values of each row's state and next state.
     values: tuple[Floats, Floats]
 
@@ -51,7 +54,7 @@ class Networks:
 
         work = len(problem.inputs) / USUAL_ROWS
         width = max(WIDTH, 16 * round(WIDTH * work**0.17 / 16))
-        steps, self._batch = int(STEPS * min(work**0.2, work**0.4)), int(BATCH * max(1, work**0.3))
+        steps, self._batch = int(STEPS * work**0.4), int(BATCH * max(1, work**0.3))
         times = np.arange(steps)
         rates = RATE * np.minimum(np.minimum(1, (times + 1) / 30), 1.52 - 1.5 * times / steps)
         self._rates = np.array_split(rates, ROUNDS)
@@ -68,7 +71,9 @@ class Networks:
             trainer = native.NetworkTrainer(
                 _first_weights(sizes, rng), WEIGHT_DECAY, 1 / (AVERAGED * steps)
             )
-            self._members.append(_Member(trainer, rng, fold, (now[index], after[index])))
+            self._members.append(
+                _Member(trainer, rng, fold, TRACE_DECAYS[index], (now[index], after[index]))
+            )
 
     def held_out(self) -> tuple[Floats, Floats]:
         """Trains part of the way, and gives each fold's values by the network that left it out."""
@@ -108,7 +113,7 @@ class Networks:
         problem = self._problem
         for index in rounds:
             now, after = member.values
-            returns = now + problem.advantages(now, after, TRACE_DECAY)
+            returns = now + problem.advantages(now, after, member.trace_decay)
             targets = ((returns - self._level) / self._unit).astype(np.float32)
             chances = problem.weights.copy()
             if index < HELD_OUT_ROUNDS:
@@ -139,7 +144,8 @@ class Networks:
 
 
 def _first_weights(sizes: list[int], rng: np.random.Generator) -> list[Floats]:
-    layers = [rng.standard_normal((b, a + 1)) / np.sqrt(a) for a, b in pairwise(sizes)]
+    layers = [rng.standard_normal((b, a + 1)) * np.sqrt(2 / a) for a, b in pairwise(sizes)]
+    layers[0] /= np.sqrt(2)  # no ramp has halved its inputs
     layers[0][:, -1] = 0.5 * rng.standard_normal(sizes[1])  # the ramps bend all over the states
     layers[-1][:] = 0
     return layers
