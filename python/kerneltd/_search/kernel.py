@@ -106,7 +106,7 @@ class _Log(NamedTuple):
     data: Transitions
     #: For action values, the probabilities at each next state.
     policy: Floats | None
-    #: Whether much of the value lies beyond it.
+    #: Whether it has been found to need the safeguard.
     is_open: bool = False
 
     def sampled(self, count: int) -> "_Log":
@@ -163,11 +163,12 @@ class _Run:
         starts = [
             search.start(step) for search, step in zip(searches, ("start", "warp"), strict=False)
         ]
-        if (gamma := _visible_gamma(short.data, searches[0], options)) < fixed.gamma:
-            return replace(
-                self.search(log._replace(is_open=True), replace(fixed, gamma=gamma), preparation),
-                validation=None,
+        gamma = min(fixed.gamma, _visible_gamma(short.data, searches[0], options))
+        if gamma < fixed.gamma or (searches[0].is_unsafe and not log.is_open):
+            found = self.search(
+                log._replace(is_open=True), replace(fixed, gamma=gamma), preparation
             )
+            return found if gamma == fixed.gamma else replace(found, validation=None)
         best = _best_of(starts)
         scaling, search = scalings[best], searches[best]
         more = whole.problem(scaling, fixed) if whole is not short else None
