@@ -1,6 +1,7 @@
 """KernelLSTD's defaults against the best of five peers, and their robustness.
 
-    python bench/accuracy.py [errors] [others] [long] [longest] [cold] [units] [compression]
+    python bench/accuracy.py [errors] [others] [long] [longest] [wide]
+        [cold] [units] [compression]
 
 Error is RMSE over the standard deviation of the true values. The defaults were developed on seeds
 0 to 7, so these are others.
@@ -9,6 +10,7 @@ Error is RMSE over the standard deviation of the true values. The defaults were 
 import sys
 
 import numpy as np
+from scipy.signal import lfilter
 
 import baselines
 import extra_tasks
@@ -95,6 +97,29 @@ def longest():
         row(name, *errors, *(f"{seconds:.1f}" for _, seconds in runs), f"{megabytes[0]:,.0f}")
 
 
+def wide():
+    table("One useful column, 20,000 rows", "Columns", "Error", "s", "MB")
+    for columns in (20, 200, 2000):
+        rng, runs = np.random.default_rng(SEEDS[0]), []
+        x = lfilter([0.19**0.5], [1, -0.9], rng.standard_normal((20_001, columns)), axis=0)
+        test, flags = rng.standard_normal((1000, columns)), np.zeros(20_000, bool)
+        data = dict(
+            states=x[:-1],
+            rewards=x[:-1, 7] ** 2,
+            next_states=x[1:],
+            terminated=flags,
+            truncated=flags,
+        )
+        data |= dict(gamma=0.9, test_states=test, test_values=10 + (test[:, 7] ** 2 - 1) / 0.271)
+        megabytes = peak_megabytes(lambda data=data, runs=runs: runs.append(timed(fit, data)))
+        row(
+            f"{columns:,}",
+            f"{error(data, runs[0][0]):.3f}",
+            f"{runs[0][1]:.1f}",
+            f"{megabytes:,.0f}",
+        )
+
+
 def cold():
     table("A cold stream against `fit`", "Task", "Stream", "`fit`", "Ratio", "Longest pause, s")
     for name in CLASSIC:
@@ -146,6 +171,7 @@ if __name__ == "__main__":
             "others",
             "long",
             "longest",
+            "wide",
             "cold",
             "units",
             "compression",

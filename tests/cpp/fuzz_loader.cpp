@@ -31,6 +31,12 @@ void use(Loaded& model) {
   const TransitionsView log = owner;
   Vector values(model.signals());
   model.values(log[0].state, values);
+  if constexpr (std::is_same_v<KernelLstd, Loaded>) {
+    if (model.options().horizon > 0) {  // it cannot learn on
+      Predictor fitted = model.predictor();
+      return use(fitted);
+    }
+  }
   if constexpr (std::is_base_of_v<Learner, Loaded>) {
     model.freeze();
     update_each(model, log.slice(0, 4));
@@ -42,6 +48,8 @@ void use(Loaded& model) {
     update_each(model, log.slice(30, 32));
   } else if (!model.options().actions.empty()) {
     model.act(log[0].state);
+  } else if (model.options().horizon > 0) {
+    model.at_horizon(1).values(log[0].state, values);
   }
   model.predict(states_of(log.slice(0, 5)));
   model.to_bytes();

@@ -1,11 +1,13 @@
 """The one sampler, as the search and as a model use it."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import kerneltd as ktd
 from kerneltd._data.logs import sample_of
-from kerneltd._data.sampling import SAMPLE_ROWS, sample
+from kerneltd._data.sampling import SAMPLE_ROWS, sample, sample_rows
 from streams import kernel_lstd, update_each
 
 
@@ -45,3 +47,14 @@ def test_merged_logs_that_begin_alike_are_all_sampled():
     steps = kept_by(total)[1]
     assert len(steps) == 8192
     assert np.mean(steps) == pytest.approx(200 * 128 / 2, rel=0.25)
+
+
+def test_a_wide_log_is_sampled_in_less_memory_than_it_takes():
+    states = np.random.default_rng(0).standard_normal((8001, 2000))
+    data = ktd.Transitions(states[:-1], states[:-1, 0], states[1:], terminated=False)
+    tracemalloc.start()
+    rows = sample_rows(data, 1000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < states.nbytes
+    assert np.isin(data.states.argmax(axis=0), rows).all()

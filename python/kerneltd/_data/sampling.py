@@ -51,10 +51,13 @@ def _rare_rows(data: Transitions, sampled: Integers) -> tuple[Integers, Integers
             (first, table(slice(first, first + length))) for first in range(0, len(data), length)
         )
 
-    candidates = np.concatenate(
-        [first + np.r_[c.argmin(axis=1), c.argmax(axis=1)] for first, c in chunks()]
-    )
-    ends = table(candidates)
+    # For each chunk and column, the rows of its least and greatest cell, and those cells.
+    places, found_ends = [], []
+    for first, cells in chunks():
+        own = np.column_stack([cells.argmin(axis=1), cells.argmax(axis=1)])
+        places.append(first + own)
+        found_ends.append(np.take_along_axis(cells, own, axis=1))
+    candidates, ends = np.hstack(places), np.hstack(found_ends)
     low, width = ends.min(axis=1, keepdims=True), np.ptp(ends, axis=1, keepdims=True)
     offsets = BINS * np.arange(len(ends))[:, None]
 
@@ -67,7 +70,8 @@ def _rare_rows(data: Transitions, sampled: Integers) -> tuple[Integers, Integers
         labels = bins(cells)
         columns, rows = np.nonzero((counts < FEWEST_ROWS)[labels])
         found.append(_few_of_each(np.array([labels[columns, rows], first + rows]), counts, rng))
-    extremes = candidates[np.r_[ends.argmin(axis=1), ends.argmax(axis=1)]]
+    chosen = np.column_stack([ends.argmin(axis=1), ends.argmax(axis=1)])
+    extremes = np.take_along_axis(candidates, chosen, axis=1).ravel()
     return extremes, _few_of_each(np.hstack(found), counts, rng)[1]
 
 

@@ -126,7 +126,7 @@ class StateTable {
   Index signals() const { return kappas_.size(); }
   MatrixRef rewards() { return sums_.middleRows(1, signals()); }
   MatrixRef squares() { return sums_.middleRows(1 + signals(), signals()); }
-  MatrixRef priors() { return sums_.bottomRows(signals()); }
+  MatrixRef priors() { return sums_.bottomLeftCorner(signals(), exact_.size()); }
 
   Index number(const VectorView& state, bool may_grow) {
     if (!may_grow) return exact_.find(state);
