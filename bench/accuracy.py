@@ -147,7 +147,9 @@ def units():
             data | {key: change(data[key]) for key in ("states", "next_states", "test_states")}
             for change in changes.values()
         ]
-        variants.append(data | {key: 1000 * data[key] for key in ("rewards", "test_values")})
+        variants.append(
+            data | {key: 1000 * data[key] for key in ("rewards", "test_values", "test_stderr")}
+        )
         plain = error(data, fit(data))
         row(name, *(f"{error(each, fit(each)) / plain - 1:+.2%}" for each in variants))
 

@@ -63,7 +63,9 @@ class Networks:
             trial.basis, np.hstack(trial.fold_weights(l2)), slice(None)
         )
         now, after = (np.hsplit(values, len(problem.folds)) for values in starts)
-        self._level, self._unit = now[0].mean(axis=0), np.mean(np.std(now, axis=1), axis=0) + 1e-9
+        self._unit = np.exp2(_rounded(np.log2(np.mean(np.std(now, axis=1), axis=0) + 1e-9), 1 / 16))
+        now, after = ([_rounded(own, self._unit / 256) for own in side] for side in (now, after))
+        self._level = _rounded(now[0].mean(axis=0), self._unit / 256)
         sizes = [columns, *[width] * LAYERS, problem.rewards.shape[1]]
         self._members = []
         for index, fold in enumerate(problem.folds):
@@ -107,7 +109,9 @@ class Networks:
     def _read(self, states: Floats) -> NDArray[np.float32]:
         parts = np.array_split(states, 1 + len(states) // USUAL_ROWS)
         inputs = (part @ self._first[:, :-1].T + self._first[:, -1] for part in parts)
-        return np.vstack([np.clip(part, -1e3, 1e3).astype(np.float32) for part in inputs])
+        return np.vstack(
+            [_rounded(np.clip(part, -1e3, 1e3), 2.0**-13).astype(np.float32) for part in inputs]
+        )
 
     def _train(self, member: _Member, rounds: range) -> None:
         problem = self._problem
@@ -141,6 +145,11 @@ class Networks:
         limits = np.column_stack([low - (high - low) / 10, high + (high - low) / 10])
         trend = Preparation(trend=(networks, limits * scales[:, None]))
         return replace(self._geometry, bandwidth=trend.carried_by(self._geometry.bandwidth))
+
+
+def _rounded(values: Floats, step: Floats | float) -> Floats:
+    """Training magnifies any difference, so those that a change of units leaves are rounded off."""
+    return np.round(values / step) * step
 
 
 def _first_weights(sizes: list[int], rng: np.random.Generator) -> list[Floats]:
