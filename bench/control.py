@@ -13,7 +13,6 @@ import baselines
 import finite_mdps
 import inverted_pendulum
 import kerneltd as ktd
-import off_policy_tasks
 import tasks
 from extra_tasks import as_transitions
 from timing import one_thread, timed

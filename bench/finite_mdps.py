@@ -1,6 +1,8 @@
 """Small MDPs with known dynamics, exact action values and a quick simulator."""
 
-from dataclasses import dataclass
+import importlib.util
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -18,6 +20,7 @@ class FiniteMdp:
     target: np.ndarray
     gamma: float
     reward_noise: float = 0.0
+    starts: np.ndarray = (1.0,)  # the chance of starting in each state
 
     def action_values(self, policy):
         onward = self.gamma * self.moves * ~self.ends
@@ -25,29 +28,32 @@ class FiniteMdp:
         chain = np.einsum("sa,san->sn", policy, onward)
         return pay + onward @ np.linalg.solve(np.eye(len(chain)) - chain, (policy * pay).sum(1))
 
+    def values(self, policy):
+        return (self.action_values(policy) * policy).sum(1)
+
     def start_value(self, policy):
-        return self.action_values(policy)[0] @ policy[0]
+        return self.values(policy)[0]
 
-    def as_function(self, policy):
-        def probabilities(states):
-            return policy[(states[:, None] == self.coordinates).all(2).argmax(1)]
+    def as_function(self, table):
+        numbers = {state.tobytes(): i for i, state in reversed([*enumerate(self.coordinates)])}
+        return lambda states: table[[numbers[state.tobytes()] for state in np.asarray(states)]]
 
-        return probabilities
-
-    def log(self, episodes, rng, limit=50):
-        """Episodes from state 0 under the behaviour, run side by side."""
+    def log(self, episodes, rng, limit=50, rows=None):
+        """Episodes under the behaviour, run side by side. `rows` keeps only the first."""
 
         def draw(chances):
             return (chances.cumsum(1)[:, :-1] < rng.random((len(chances), 1))).sum(1)
 
         ids, now, steps = np.arange(episodes), np.zeros(episodes, int), []
+        if len(self.starts) > 1:
+            now = rng.choice(len(self.starts), episodes, p=self.starts)
         for age in range(limit):
             actions = draw(self.behaviour[now])
             after = draw(self.moves[now, actions])
             steps.append((ids, now, actions, after, np.full(len(ids), age == limit - 1)))
             ids, now = ids[~self.ends[after]], after[~self.ends[after]]
         columns = np.hstack(steps)
-        _, now, actions, after, cut = columns[:, np.argsort(columns[0], kind="stable")]
+        _, now, actions, after, cut = columns[:, np.argsort(columns[0], kind="stable")[:rows]]
         return ktd.Transitions(
             self.coordinates[now],
             self.rewards[now, actions, after] + self.reward_noise * rng.standard_normal(len(now)),
@@ -55,7 +61,20 @@ class FiniteMdp:
             terminated=self.ends[after],
             truncated=cut,
             actions=actions,
+            probability=self.behaviour[now, actions],
         )
+
+    def counted(self, data):
+        """The MDP with the log's own frequencies. An action never seen in a state does as all do."""
+        index = self.as_function(np.arange(len(self.ends)))
+        cells = index(data.states), data.actions, index(data.next_states)
+        counts, pay = np.zeros((2, *self.moves.shape))
+        np.add.at(counts, cells, 1)
+        np.add.at(pay, cells, data.rewards)
+        unseen = counts.sum(2, keepdims=True) == 0
+        counts, pay = (np.where(unseen, t.sum(1, keepdims=True), t) for t in (counts, pay))
+        moves = counts / np.maximum(1, counts.sum(2, keepdims=True))
+        return replace(self, moves=moves, rewards=pay / np.maximum(1, counts))
 
 
 def frozen_lake():
@@ -81,3 +100,32 @@ def river():
     behaviour, target = np.tile([0.35, 0.65], (8, 1)), np.tile([0.1, 0.9], (8, 1))
     places = np.arange(8.0)[:, None]
     return FiniteMdp(moves, rewards, np.zeros(8, bool), places, behaviour, target, 0.9, 0.3)
+
+
+def sepsis():
+    """ICU-Sepsis (Choudhary, Gupta and Thomas, 2024), from the `icu-sepsis` package: 713 states of
+    47 columns, then death and survival; 25 treatments; and the clinicians' policy.
+    """
+    package = Path(importlib.util.find_spec("icu_sepsis").origin).parent
+    mdp, kept = np.load(package / "envs/assets/dynamics.npz"), np.arange(715)
+    moves, ends = mdp["tx_mat"][:715, :, :715], kept >= 713
+    behaviour = np.where(ends[:, None], 1 / 25, mdp["expert_policy"][:715])
+    coordinates = mdp["state_cluster_centers"][:715].astype(float)
+    rewards, starts = np.broadcast_to(1.0 * (kept == 714), moves.shape), mdp["d_0"][:715]
+    return FiniteMdp(
+        moves, rewards, ends, coordinates, behaviour, behaviour, 1.0, 0, starts / starts.sum()
+    )
+
+
+def treatments(mdp, episodes):
+    """Six policies that keep to actions which a log of so many episodes shows about eight times."""
+    choices, chain = np.eye(25), np.einsum("sa,san->sn", mdp.behaviour, mdp.moves * ~mdp.ends)
+    visits = episodes * np.linalg.solve(np.eye(len(chain)) - chain.T, mdp.starts)
+    usual = choices[mdp.behaviour.argmax(1)]
+    common, values = (
+        (visits[:, None] * mdp.behaviour >= 8) | (usual > 0),
+        mdp.action_values(mdp.behaviour),
+    )
+    best, worst = (choices[np.where(common, sign * values, -9).argmax(1)] for sign in (1, -1))
+    halves = dict(half_best=(best + mdp.behaviour) / 2, half_worst=(worst + mdp.behaviour) / 2)
+    return dict(logged=mdp.behaviour, usual=usual, best=best, worst=worst, **halves)

@@ -16,7 +16,7 @@ import pandas as pd
 
 import extra_tasks
 import kerneltd as ktd
-import off_policy_tasks
+import policy_tasks
 from speed_kernel import Case
 from timing import duration, peak_megabytes, race, row, table
 
@@ -75,7 +75,7 @@ def report(name, ours, baseline=None, theirs=None):
 def whole_calls():
     table("On 20,000 MountainCar transitions", "Call", "Time", "Memory", "Beside")
     data = extra_tasks.as_transitions(extra_tasks.make("mountaincar", 0), with_actions=True)
-    policy, starts = off_policy_tasks.mountaincar_policy, data.states[:100]
+    policy, starts = policy_tasks.mountaincar_policy, data.states[:100]
     model, evaluator, controller = ktd.KernelLSTD(0.99), ktd.KernelLSTDQ(0.99), ktd.KernelLSPI(0.99)
     report("`KernelLSTD.fit`, automatic", lambda: model.fit(data))
     report("The same on two threads", lambda: ktd.KernelLSTD(0.99, n_jobs=2).fit(data))

@@ -40,9 +40,22 @@ static void bind_table(py::module_& module) {
       });
 }
 
+static Matrix chain_values(const IndexVector& from, const IndexVector& to,
+                           const VectorView& amounts, const Matrix& rhs) {
+  require_size("from", from.size(), amounts.size());
+  require_size("to", to.size(), amounts.size());
+  Moves moves;
+  for (Index i = 0; i < amounts.size(); ++i) {
+    for (const Index state : {from[i], to[i]}) require_index("a state", state, rhs.rows());
+    if (amounts[i] != 0) moves.emplace_back(int(from[i]), int(to[i]), amounts[i]);
+  }
+  return run_batch(1, [&](auto& how) { return solve_chain(moves, rhs, how); });
+}
+
 void bind_capacity(py::module_& module) {
   bind_trainer(module);
   bind_table(module);
+  module.def("solve_chain", chain_values);
 }
 
 }  // namespace kerneltd::python

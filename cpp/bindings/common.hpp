@@ -21,8 +21,67 @@ using Array = py::array_t<Scalar, py::array::c_style | py::array::forcecast>;
 /// Each instruction set's module has classes of its own, so that several can be loaded at once.
 template <class... Types>
 py::class_<Types...> bind_class(py::handle scope, const char* name, const char* doc = "") {
-  return py::class_<Types...>(scope, name, doc, py::module_local());
+  // Under the two oldest protocols, pickle's own route would abort the process.
+  return py::class_<Types...>(scope, name, doc, py::module_local())
+      .def("__reduce__", [name](const py::handle&) {
+        throw py::type_error(std::string("cannot pickle a '") + name + "' object");
+      });
 }
+
+/// Lets other threads run for as long as it lives.
+///
+/// A daemon thread that asks for the GIL while Python exits is ended by unwinding, which would
+/// abort the process from a destructor. So `stay` keeps such a thread here instead.
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()), outer_(std::exchange(current, this)) {}
+  WithoutGil(const WithoutGil&) = delete;
+
+  ~WithoutGil() {
+    current = outer_;
+    stay([&] { PyEval_RestoreThread(state_); });
+  }
+
+  /// Runs `work` with the GIL.
+  template <class Work>
+  void with_gil(const Work& work) {
+    struct Release {
+      WithoutGil* self;
+      ~Release() {
+        current = self;
+        self->state_ = PyEval_SaveThread();
+      }
+    };
+    stay([&] { PyEval_RestoreThread(state_); });
+    current = nullptr;
+    const Release release{this};
+    stay(work);
+  }
+
+  /// This thread's, if it is without the GIL. PyGILState_Check is no guide with subinterpreters.
+  static inline thread_local WithoutGil* current = nullptr;
+
+ private:
+  template <class Work>
+  static void stay(const Work& work) {
+    struct Guard {
+      bool unwinding = true;
+      ~Guard() {
+        while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
+      }
+    } guard;
+    try {
+      work();
+    } catch (const std::exception&) {
+      guard.unwinding = false;
+      throw;
+    }
+    guard.unwinding = false;
+  }
+
+  PyThreadState* state_;
+  WithoutGil* outer_;
+};
 
 /// Runs `work(execution)` without the GIL. Its polls raise on Ctrl-C and call `progress(rows)`.
 template <class Work>
@@ -30,14 +89,15 @@ auto run_batch(Index threads, const py::object& progress, const Work& work) {
   using Clock = std::chrono::steady_clock;
   constexpr auto kInterval = std::chrono::milliseconds(20);
   auto due = Clock::now() + kInterval;
+  WithoutGil released;
   const Execution execution{threads, [&](Index done) {
                               if (Clock::now() < due) return;
-                              py::gil_scoped_acquire gil;
-                              if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-                              if (!progress.is_none()) progress(done);
+                              released.with_gil([&] {
+                                if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+                                if (!progress.is_none()) progress(done);
+                              });
                               due = Clock::now() + kInterval;
                             }};
-  py::gil_scoped_release released;
   return work(execution);
 }
 

@@ -47,7 +47,9 @@ static void bind_learner_options(py::module_& module) {
       .def_readwrite("excluded", &Predictor::Options::excluded)
       .def_readwrite("bounds", &Predictor::Options::bounds)
       .def_readwrite("horizon", &Predictor::Options::horizon)
-      .def_readwrite("exact", &Predictor::Options::exact);
+      .def_readwrite("exact", &Predictor::Options::exact)
+      .def_readwrite("preferences", &Predictor::Options::preferences)
+      .def_readwrite("exact_preferences", &Predictor::Options::exact_preferences);
   bind_options<TdOptions>(module, "TdOptions")
       .def_readwrite("columns", &TdOptions::columns)
       .def_readwrite("signals", &TdOptions::signals)
@@ -105,8 +107,9 @@ void bind_learners(py::module_& module) {
       .def("options", &Predictor::options)
       .def("kernel", [](const Predictor& self) { return self.options().kernel; })
       .def("at_horizon", &Predictor::at_horizon)
-      .def("act", [](const Predictor& self, const RowMatrixView& states, Index threads) {
-        return run_batch(threads, [&](auto& how) { return self.act_many(states, how); });
+      .def("act", [](const Predictor& self, const RowMatrixView& states,
+                     const Predictor::Masks& allowed, Index threads) {
+        return run_batch(threads, [&](auto& how) { return self.act_many(states, how, allowed); });
       });
 
   bind_model<LinearLstd, Learner>(module)
@@ -121,9 +124,11 @@ void bind_learners(py::module_& module) {
       .def("options", &KernelLstd::options)
       .def("kernel", [](const KernelLstd& self) { return self.options().kernel; })
       .def("predictor", &KernelLstd::predictor)
-      .def("condition", &KernelLstd::condition, py::call_guard<py::gil_scoped_release>())
-      .def("safeguarded", &KernelLstd::safeguarded, py::call_guard<py::gil_scoped_release>())
-      .def("exact_states", &KernelLstd::exact_states, py::call_guard<py::gil_scoped_release>())
+      .def("condition", &KernelLstd::condition, py::call_guard<WithoutGil>())
+      .def("safeguarded", &KernelLstd::safeguarded, py::call_guard<WithoutGil>())
+      .def("exact_states", &KernelLstd::exact_states, py::call_guard<WithoutGil>())
+      .def("evidence", &KernelLstd::evidence, py::call_guard<WithoutGil>())
+      .def("limits", &KernelLstd::limits)
       .def("range", &KernelLstd::range)
       .def("merge", &KernelLstd::merge)
       .def("response", [](const KernelLstd& self, const MatrixView& sums) {

@@ -43,7 +43,7 @@ void bind_models(py::module_& module) {
       .def("annotations", [](const Model& model) { return py::bytes(model.annotations()); })
       .def("annotate", &Model::annotate)
       .def("to_bytes", [](const Model& model) { return py::bytes(model.to_bytes()); })
-      .def("save", &Model::save, py::call_guard<py::gil_scoped_release>());
+      .def("save", &Model::save, py::call_guard<WithoutGil>());
 
   bind_class<Learner, Model>(module, "Learner")
       .def("update",
@@ -60,7 +60,7 @@ void bind_models(py::module_& module) {
             run_batch(threads, progress, [&](auto& how) { learner.partial_fit(log.view(), how); });
           },
           "data"_a, "threads"_a = 1, "progress"_a = py::none())
-      .def("reserve", &Learner::reserve, py::call_guard<py::gil_scoped_release>())
+      .def("reserve", &Learner::reserve, py::call_guard<WithoutGil>())
       .def("sample", sample_fields)
       .def_property_readonly("steps", &Learner::steps)
       .def_property_readonly("unsampled_steps", &Learner::unsampled_steps)

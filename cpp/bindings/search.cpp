@@ -86,7 +86,8 @@ static void bind_bases(py::module_& module) {
             return KernelBasis(centers_of(kernel, points), intercept, ridge);
           }));
   bind_class<ActionBasis, Basis>(module, "ActionBasis")
-      .def(py::init<const Basis&, Index, double>(), py::keep_alive<1, 2>());
+      .def(py::init<const Basis&, Index, double, Index>(), py::keep_alive<1, 2>())
+      .def("by_action", &ActionBasis::by_action);
 
   bind_class<ActionStatistics>(module, "ActionStatistics")
       .def(py::init([](const ActionBasis& basis, const py::handle& data, double gamma,

@@ -8,6 +8,7 @@ from ._base.native import native
 from ._data.model_selection import EpisodeKFold
 from ._data.transitions import Transitions
 from ._envs.collection import collect
+from ._estimators.comparison import Comparison, compare
 from ._estimators.control import KernelLSPI
 from ._estimators.kernel import KernelLSTD
 from ._estimators.linear import LinearLSTD
@@ -38,6 +39,7 @@ __all__ = [
     "OSKRLSTDL1",
     "OSKRLSTDL2",
     "Attempt",
+    "Comparison",
     "EpisodeKFold",
     "FitWarning",
     "Interval",
@@ -52,6 +54,7 @@ __all__ = [
     "Transitions",
     "UnsupportedActionWarning",
     "collect",
+    "compare",
     "core",
     "distributed",
     "get_include",

@@ -61,6 +61,22 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
     return table ? table->size() : 0;
   }
 
+  /// rows x signals: how many observations each state's own value is worth, or 0 if it has none.
+  RowMatrix evidence(const RowMatrixView& states) const {
+    require_rows("states", states, columns());
+    const auto lock = exclusive();
+    const bool has_table = exact({}) != nullptr;
+    return RowMatrix::NullaryExpr(states.rows(), signals(), [&](Index row, Index signal) {
+      return has_table ? table_->evidence(states.row(row).transpose(), signal) : 0;
+    });
+  }
+
+  /// What each signal's values are clipped to, which is empty without the safeguard.
+  Extent limits() const {
+    const auto lock = exclusive();
+    return bounds() ? *bounds() : Extent();
+  }
+
   /// The range of the states seen, which is empty without the safeguard.
   Extent range() const {
     const auto lock = exclusive();

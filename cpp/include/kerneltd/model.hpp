@@ -52,9 +52,11 @@ class Model {
     require_rows("states", states, columns_);
     RowMatrix out(states.rows(), signals_);
     const auto lock = exclusive();
-    basis().predict(weights(execution), states.transpose(), out.transpose(), execution);
-    if (const ExactValues* table = exact(execution))
-      table->apply(states.transpose(), out.transpose());
+    const ExactValues* table = exact(execution);
+    const MatrixView solved = weights(execution);
+    exclusive_.only_reading();
+    basis().predict(solved, states.transpose(), out.transpose(), execution);
+    if (table) table->apply(states.transpose(), out.transpose());
     if (const Extent* limits = bounds()) limits->clamp(out.transpose());
     return out;
   }

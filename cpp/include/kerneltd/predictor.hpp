@@ -8,6 +8,10 @@ namespace kerneltd {
 
 class Predictor final : public Model, public Loadable<Predictor, ModelKind::Predictor> {
  public:
+  using Mask = Eigen::Matrix<bool, Eigen::Dynamic, 1>;
+  using MaskView = Eigen::Ref<const Mask>;
+  using Masks = Eigen::Matrix<bool, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
   struct Options {
     Kernel kernel;
     Matrix centers;       ///< one in each row
@@ -21,6 +25,9 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     /// If not 0, the coefficients and bounds hold the signals for 1 step, then 2, up to this many.
     Index horizon = 0;
     ExactValues exact = ExactValues();
+    /// What `act` ranks actions by, if not their values: coefficients, and those of exact states.
+    Matrix preferences = {};
+    ExactValues exact_preferences = ExactValues();
 
     Index signals() const { return coefficients.cols() / std::max<Index>(1, horizon); }
 
@@ -38,6 +45,9 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
       archive.size(horizon);
       if (archive.reading()) exact = ExactValues(centers.cols(), signals());
       exact.serialize(archive);
+      archive.matrix(preferences);
+      if (archive.reading()) exact_preferences = ExactValues(centers.cols(), signals());
+      exact_preferences.serialize(archive);
     }
   };
 
@@ -46,6 +56,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
         options_(options),
         basis_(Centers(options.kernel, columns(), options.centers), /*intercept=*/true),
         weights_(options.coefficients.rightCols(signals())),
+        preferences_(options.preferences.size() > 0 ? options.preferences : weights_),
         features_(basis_.size()),
         values_(signals()) {
     require_size("coefficients", weights_.rows(), basis_.size(), "rows");
@@ -56,16 +67,21 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     require_size("bounds", options.bounds.high.size(), options.bounds.low.size());
     if (options.bounds.low.size() > 0) require_size("bounds", options.bounds.low.size(), count);
     bounds_ = options.bounds.part(count - signals(), signals());
-    if (options.exact.size() > 0) {
-      require_size("exact", options.exact.states().rows(), columns(), "columns");
-      require_size("exact", options.exact.values().rows(), signals(), "signals");
+    require_size("preferences", preferences_.rows(), basis_.size(), "rows");
+    require_size("preferences", preferences_.cols(), signals(), "columns");
+    if (!preferences_.allFinite()) refuse("preferences must be finite");
+    for (const ExactValues* table : {&options.exact, &options.exact_preferences}) {
+      if (table->size() == 0) continue;
+      require_size("exact", table->states().rows(), columns(), "columns");
+      require_size("exact", table->values().rows(), signals(), "signals");
     }
     const auto& actions = options.actions;
     if (!actions.empty()) require_size("actions", Index(actions.size()), signals());
     for (const std::int64_t action : options.excluded) {
       const auto found = std::find(actions.begin(), actions.end(), action);
       if (found == actions.end()) refuse("excluded holds ", action, ", which is not an action");
-      weights_(0, found - actions.begin()) = -std::numeric_limits<double>::infinity();
+      for (Matrix* table : {&weights_, &preferences_})
+        (*table)(0, found - actions.begin()) = -std::numeric_limits<double>::infinity();
     }
   }
 
@@ -92,32 +108,52 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
                      options_.bounds.part(first, signals()));
   }
 
-  /// The action of greatest value before clipping, which could make ties. Allocates nothing.
-  std::int64_t act(const VectorView& state) const {
-    if (options_.actions.empty()) refuse("this model holds no action values, so it cannot act");
+  /// The preferred action, which by default has the greatest value before clipping. `allowed` is
+  /// empty, or has a flag for each action. Allocates nothing.
+  std::int64_t act(const VectorView& state, const MaskView& allowed = Mask()) const {
+    require_actions();
     require_vector("state", state, columns());
     const auto lock = exclusive();
-    evaluate(state, values_);
-    options_.exact.apply(state, values_);
-    return best(values_);
+    basis_.features(state, features_);
+    values_.noalias() = preferences_.transpose() * features_;
+    exact_preferences().apply(state, values_);
+    return best(values_, allowed);
   }
 
-  /// Likewise for each row of `states`.
-  IndexVector act_many(const RowMatrixView& states, const Execution& execution = {}) const {
-    if (options_.actions.empty()) refuse("this model holds no action values, so it cannot act");
+  /// Likewise for each row of `states`, and of `allowed` unless that is empty.
+  IndexVector act_many(const RowMatrixView& states, const Execution& execution = {},
+                       const Eigen::Ref<const Masks>& allowed = Masks()) const {
+    require_actions();
     require_rows("states", states, columns());
+    if (allowed.size() > 0) require_size("allowed", allowed.rows(), states.rows(), "rows");
     Matrix values(signals(), states.rows());
-    basis_.predict(weights_, states.transpose(), values, execution);
-    options_.exact.apply(states.transpose(), values);
-    return IndexVector::NullaryExpr(states.rows(),
-                                    [&](Index row) { return best(values.col(row)); });
+    basis_.predict(preferences_, states.transpose(), values, execution);
+    exact_preferences().apply(states.transpose(), values);
+    return IndexVector::NullaryExpr(states.rows(), [&](Index row) {
+      if (allowed.size() == 0) return best(values.col(row), Mask());
+      return best(values.col(row), allowed.row(row).transpose());
+    });
   }
 
  private:
   friend class KernelLstd;
 
-  std::int64_t best(const VectorView& values) const {
-    return options_.actions[std::max_element(values.begin(), values.end()) - values.begin()];
+  void require_actions() const {
+    if (options_.actions.empty()) refuse("this model holds no action values, so it cannot act");
+  }
+
+  const ExactValues& exact_preferences() const {
+    return options_.preferences.size() > 0 ? options_.exact_preferences : options_.exact;
+  }
+
+  std::int64_t best(const VectorView& values, const MaskView& allowed) const {
+    if (allowed.size() > 0) require_size("allowed", allowed.size(), signals(), "flags");
+    Index best = -1;
+    for (Index a = 0; a < signals(); ++a) {
+      if ((allowed.size() == 0 || allowed[a]) && (best < 0 || values[a] > values[best])) best = a;
+    }
+    if (best < 0) refuse("allowed rules out every action");
+    return options_.actions[best];
   }
 
   const Extent* bounds() const override { return &bounds_; }
@@ -134,7 +170,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
 
   Options options_;
   KernelBasis basis_;
-  Matrix weights_;
+  Matrix weights_, preferences_;
   Extent bounds_;
   mutable Vector features_, values_;  // scratch, not state
 };

@@ -32,6 +32,7 @@ def assemble_frame(
     time_unit: Any,
     weight: str | None,
     categorical: str | Sequence[str] | None,
+    probability: str | None,
 ) -> dict[str, Any]:
     """The arguments of `Transitions` for a frame; see `Transitions.from_frame`."""
     log = _Log(frame, _as_names(state))
@@ -91,6 +92,9 @@ def assemble_frame(
         "stream": None if streams is None else streams[rows],
         "duration": None if duration is None else duration[rows],
         "weight": None if weight is None else log.weights(weight, is_dropped)[rows],
+        "probability": None
+        if probability is None
+        else log.numbers(probability, "probability", is_dropped)[rows],
         "columns": _as_names(state),
         "categorical": tuple(kinds.categorical),
     }

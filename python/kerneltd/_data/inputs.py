@@ -142,6 +142,19 @@ def as_actions(values: Any, name: str, n_rows: int) -> NDArray[Any]:
     return as_floats(actions[:, None] if actions.ndim == 1 else actions, name)
 
 
+def as_mask(values: Any, n_rows: int, n_actions: int) -> NDArray[np.bool_]:
+    """Flags as `(n, actions)`. A single row applies to every state."""
+    mask = as_numbers(values, "allowed")
+    if mask.shape not in ((n_rows, n_actions), (1, n_actions), (n_actions,)):
+        raise ValueError(
+            f"allowed has shape {mask.shape}; expected ({n_rows}, {n_actions}), with a column for "
+            "each action"
+        )
+    if mask.dtype.kind != "b" and not np.isin(mask, (0, 1)).all():
+        raise ValueError("allowed must hold True, False, 0 or 1")
+    return np.ascontiguousarray(np.broadcast_to(mask, (n_rows, n_actions)), dtype=np.bool_)
+
+
 def as_durations(values: Any, n_rows: int) -> NDArray[np.float64]:
     """Positive durations as `(n,)` float64. A scalar applies to every row."""
     lengths = _amounts(values, "duration", n_rows)
@@ -157,6 +170,21 @@ def as_weights(values: Any, n_rows: int, name: str = "weight") -> NDArray[np.flo
         raise ValueError(f"{name} has {weights[row]:g} in row {row}; it must not be negative")
     # Products of importance ratios can be so small that their sums would underflow.
     return weights if weights[row] >= 1e-50 else np.where(weights < 1e-50, 0.0, weights)
+
+
+def as_chances(values: Any, actions: NDArray[Any] | None) -> NDArray[np.float64]:
+    """The behaviour's probability of each of `actions`, as `(n,)` float64."""
+    if actions is None:
+        raise ValueError("probability is that of each row's action, so it needs the actions too")
+    chances = _amounts(values, "probability", len(actions))
+    if chances[row := chances.argmin()] <= 0:
+        raise ValueError(
+            f"probability has {chances[row]:g} in row {row}, but an action that was taken has one "
+            "above 0. If these are log-probabilities, pass their exponentials"
+        )
+    if actions.ndim == 1 and chances[row := chances.argmax()] > 1 + 1e-6:
+        raise ValueError(f"probability has {chances[row]:g} in row {row}; it must be at most 1")
+    return chances
 
 
 def _amounts(values: Any, name: str, n_rows: int) -> NDArray[np.float64]:

@@ -46,6 +46,8 @@ def aligned(data: Transitions, model: native.Model, columns: Sequence[str] | Non
 
 
 def replaced(data: Transitions, **fields: Any) -> Transitions:
+    if fields.get("actions", ()) is None:
+        fields["probability"] = None
     return Transitions(**(vars(data) | fields))
 
 

@@ -16,6 +16,7 @@ from .episodes import assemble_episodes
 from .frames import assemble_frame
 from .inputs import (
     as_actions,
+    as_chances,
     as_durations,
     as_flags,
     as_next_states,
@@ -39,6 +40,7 @@ _ROW_FIELDS = (
     "stream",
     "duration",
     "weight",
+    "probability",
 )
 
 
@@ -69,6 +71,8 @@ class Transitions:
             the start, and the next state's value is discounted by `gamma ** duration`.
         weight: How many times each row counts: one number, or one a row. It need not be whole, and
             a row of weight 0 is left out.
+        probability: The chance with which the behaviour took each row's action, or for continuous
+            actions its density. It sharpens the values of other policies.
         columns: Names for the states' columns. By default, those of a `states` frame.
         categorical: The names or positions of columns whose values are labels, not amounts. A
             frame's columns of a categorical type need no mention.
@@ -83,6 +87,7 @@ class Transitions:
         stream: None or `(n,)` int64.
         duration: None, which is 1 a row, or `(n,)` float64.
         weight: Likewise.
+        probability: None or `(n,)` float64.
         columns: None or a tuple of `d` names.
         categorical: The positions of the columns of labels.
 
@@ -100,6 +105,7 @@ class Transitions:
     stream: NDArray[np.int64] | None
     duration: NDArray[np.float64] | None
     weight: NDArray[np.float64] | None
+    probability: NDArray[np.float64] | None
     columns: tuple[str, ...] | None
     categorical: tuple[int, ...]
 
@@ -115,6 +121,7 @@ class Transitions:
         stream: ArrayLike | None = None,
         duration: ArrayLike | None = None,
         weight: ArrayLike | None = None,
+        probability: ArrayLike | None = None,
         columns: Sequence[str] | None = None,
         categorical: Sequence[str | int] | str | int | None = None,
     ) -> None:
@@ -129,6 +136,7 @@ class Transitions:
                 stream,
                 duration,
                 weight,
+                probability,
             )
             rows = assemble_buffer(**dict(zip(_ROW_FIELDS, fields, strict=True)))
             self.__setstate__(vars(Transitions(**rows, columns=columns, categorical=categorical)))
@@ -145,6 +153,7 @@ class Transitions:
         next_states = as_next_states(
             next_states, states, terminated, names if is_matched_by_name else None, kinds
         )
+        actions = None if actions is None else as_actions(actions, "actions", n_rows)
         self.__setstate__(
             {
                 "states": states,
@@ -152,10 +161,11 @@ class Transitions:
                 "next_states": next_states,
                 "terminated": terminated,
                 "truncated": as_flags(truncated, "truncated", n_rows),
-                "actions": None if actions is None else as_actions(actions, "actions", n_rows),
+                "actions": actions,
                 "stream": None if stream is None else as_streams(stream, "stream", n_rows),
                 "duration": None if duration is None else as_durations(duration, n_rows),
                 "weight": None if weight is None else as_weights(weight, n_rows),
+                "probability": None if probability is None else as_chances(probability, actions),
                 "columns": names,
                 "categorical": tuple(sorted(kinds.categorical)),
             }
@@ -177,6 +187,7 @@ class Transitions:
         time_unit: Any = "auto",
         weight: str | None = None,
         categorical: str | Sequence[str] | None = None,
+        probability: str | None = None,
     ) -> Transitions:
         """Build a log from a pandas or polars frame with one row a step.
 
@@ -209,6 +220,7 @@ class Transitions:
             weight: The column that says how many times each step counts.
             categorical: The state columns whose values are labels, not amounts. Those of a
                 categorical type need no mention.
+            probability: The column with the behaviour's chance, or density, of each action.
 
         Returns:
             The transitions, grouped by stream and episode: numeric labels in ascending order and
@@ -232,6 +244,7 @@ class Transitions:
             time_unit=time_unit,
             weight=weight,
             categorical=categorical,
+            probability=probability,
         )
         return cls(**arguments)
 
@@ -288,7 +301,8 @@ class Transitions:
         """Join logs end to end.
 
         Named columns are aligned with the first part that has names. A part without `stream` is
-        stream 0, and one without `duration` or `weight` has 1 for those.
+        stream 0, and one without `duration` or `weight` has 1 for those. The result has
+        `probability` only if every part has.
 
         Raises:
             ValueError: If there are no parts, or their states, rewards or actions differ in kind.
@@ -312,7 +326,7 @@ class Transitions:
         joined = {
             field: np.concatenate([part_fields[field] for part_fields in fields])
             for field in _ROW_FIELDS
-            if fields[0][field] is not None
+            if all(part[field] is not None for part in fields)
         }
         categorical = tuple(sorted(set().union(*(part["categorical"] for part in fields))))
         return cls._from_checked({**joined, "columns": names, "categorical": categorical})

@@ -39,14 +39,30 @@ def collect(
         ValueError: If `steps` is not a positive integer, or the policy's output does not fit the
             action space.
     """
-    gymnasium = require("gymnasium", "gym")
-    from .rollout import roll_out_single, roll_out_vector
-
-    is_vector = isinstance(env, gymnasium.vector.VectorEnv)
-    if not is_vector and not isinstance(env, gymnasium.Env):
-        raise TypeError(f"env must be an environment, such as gymnasium.make gives, not {env!r}")
+    seed = checked_seed(env, steps, seed)
     if not callable(policy):
         raise TypeError(f"policy must be a function from states to actions, not {policy!r}")
+    return collect_episodes(env, policy, int(steps), seed, int(steps))
+
+
+def collect_episodes(
+    env: Any, policy: Callable[[Any], Any], steps: int, seed: int | None, enough: int
+) -> Transitions:
+    """As `collect`, but stops sooner if an episode ends once there are `enough` transitions."""
+    from .rollout import roll_out_single, roll_out_vector
+
+    roll_out = roll_out_vector if is_vector(env) else roll_out_single
+    return roll_out(env, policy, steps, seed, enough)
+
+
+def is_vector(env: Any) -> bool:
+    return isinstance(env, require("gymnasium", "gym").vector.VectorEnv)
+
+
+def checked_seed(env: Any, steps: int, seed: int | None) -> int | None:
+    """Checks all three, and seeds the action space."""
+    if not is_vector(env) and not isinstance(env, require("gymnasium", "gym").Env):
+        raise TypeError(f"env must be an environment, such as gymnasium.make gives, not {env!r}")
     if isinstance(steps, bool) or not isinstance(steps, (int, np.integer)) or steps < 1:
         raise ValueError(f"steps must be a positive integer, not {steps!r}")
     if seed is not None:
@@ -55,5 +71,4 @@ def collect(
         seed = int(seed)
         # With the environment's own seed, sampled actions would repeat its random numbers.
         env.action_space.seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
-    roll_out = roll_out_vector if is_vector else roll_out_single
-    return roll_out(env, policy, int(steps), seed)
+    return seed

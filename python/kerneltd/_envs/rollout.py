@@ -12,9 +12,9 @@ from .autoreset import AutoresetTracker
 
 
 def roll_out_single(
-    env: Any, policy: Callable[[Any], Any], steps: int, seed: int | None
+    env: Any, policy: Callable[[Any], Any], steps: int, seed: int | None, enough: int
 ) -> Transitions:
-    """Record `steps` transitions, resetting the environment after each episode."""
+    """Record `steps` transitions, or fewer if an episode ends once there are `enough`."""
     space, action_format = env.observation_space, ActionFormat(env.action_space)
     states, next_states = np.empty((2, steps, count_columns(space)))
     terminated, truncated = np.empty((2, steps), dtype=np.bool_)
@@ -28,24 +28,19 @@ def roll_out_single(
         observation, reward, terminated[row], truncated[row], _ = env.step(action)
         rewards.append(reward.copy() if isinstance(reward, np.ndarray) else reward)
         next_states[row] = state = flatten_one(space, observation)
-        if (terminated[row] or truncated[row]) and row + 1 < steps:
+        if terminated[row] or truncated[row]:
+            if row + 1 >= enough:
+                break
             state = flatten_one(space, env.reset()[0])
 
-    truncated[-1] |= not terminated[-1]
-    return Transitions(
-        states,
-        rewards,
-        next_states,
-        terminated=terminated,
-        truncated=truncated,
-        actions=actions.reshape(steps, -1),
-    )
+    truncated[row] |= not terminated[row]
+    return _log(slice(row + 1), states, rewards, next_states, terminated, truncated, actions)
 
 
 def roll_out_vector(
-    env: Any, policy: Callable[[Any], Any], steps: int, seed: int | None
+    env: Any, policy: Callable[[Any], Any], steps: int, seed: int | None, enough: int
 ) -> Transitions:
-    """Record `steps` transitions, an equal share from each sub-environment, one after another.
+    """The same, with an equal share from each sub-environment, one after another.
 
     Fixed shares make the log the same under every autoreset mode, although one mode spends a step
     on each reset.
@@ -54,7 +49,7 @@ def roll_out_vector(
     n_envs = env.num_envs
     shares = steps // n_envs + (np.arange(n_envs) < steps % n_envs)
     stops = np.cumsum(shares)
-    next_rows = stops - shares
+    next_rows, firsts = stops - shares, stops - shares
     states, next_states = np.empty((2, steps, tracker.states.shape[1]))
     terminated, truncated = np.empty((2, steps), dtype=np.bool_)
     actions = action_format.empty_log(steps)
@@ -75,18 +70,37 @@ def roll_out_vector(
         actions[rows], rewards[rows] = action[envs], reward[envs]
         terminated[rows], truncated[rows] = has_terminated[envs], was_truncated[envs]
         next_rows[envs] += 1
+        done = envs[has_ended[envs] & (n_envs * (next_rows - firsts)[envs] >= enough)]
+        stops[done] = next_rows[done]
         if tracker.needs_manual_reset:
             tracker.record_reset(env.reset(options={"reset_mask": has_ended})[0], has_ended)
 
     assert rewards is not None
     last_rows = stops[shares > 0] - 1
     truncated[last_rows] |= ~terminated[last_rows]
+    stream = np.repeat(np.arange(n_envs), shares)
+    rows = np.flatnonzero(np.arange(steps) < stops[stream])
+    columns = states, rewards[rows], next_states, terminated, truncated, actions
+    return _log(rows, *columns, stream[rows])
+
+
+def _log(
+    rows: Any,
+    states: Any,
+    rewards: Any,
+    next_states: Any,
+    terminated: Any,
+    truncated: Any,
+    actions: Any,
+    stream: Any = None,
+) -> Transitions:
+    """`rewards` and `stream` are of those `rows` already."""
     return Transitions(
-        states,
+        states[rows],
         rewards,
-        next_states,
-        terminated=terminated,
-        truncated=truncated,
-        actions=actions.reshape(steps, -1),
-        stream=np.repeat(np.arange(n_envs), shares),
+        next_states[rows],
+        terminated=terminated[rows],
+        truncated=truncated[rows],
+        actions=actions[rows].reshape(len(rewards), -1),
+        stream=stream,
     )

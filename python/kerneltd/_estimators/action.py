@@ -1,25 +1,33 @@
 """What the estimators of action values share."""
 
 import os
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._base.arrays import Floats, Integers
+from .._base.arrays import Integers
 from .._base.native import native
 from .._data.inputs import as_actions
 from .._data.logs import require_finite_horizon, require_transitions, signal_count
 from .._data.transitions import Transitions
 from .._data.weights import counted
-from .._lstd.action_system import ActionSystem
 from .._lstd.policies import action_indices
-from .._search.fixed import FixedSettings
-from .._search.record import Settings
 from .fitted import Fitted
 from .kernel_attributes import KernelAttributes
 from .predictor import export
+
+
+def counted_with_actions(data: Transitions, gamma: float) -> Transitions:
+    """The rows that count, of a log that action values can be learned from."""
+    require_transitions(data)
+    data = counted(data)
+    if data.actions is None:
+        raise ValueError("data has no actions; pass actions=... to Transitions")
+    if signal_count(data) != 1:
+        raise ValueError(f"rewards has {signal_count(data)} columns, but action values take 1")
+    require_finite_horizon(gamma, data)
+    return data
 
 
 class ActionEstimator(KernelAttributes, Fitted[native.Predictor]):
@@ -35,7 +43,7 @@ class ActionEstimator(KernelAttributes, Fitted[native.Predictor]):
         l2: float | str = "auto",
         centers: ArrayLike | None = None,
         max_centers: int = 1024,
-        sharing: float = 0.9,
+        sharing: float | str = 0.9,
         safeguard: bool = True,
         n_jobs: int | None = None,
     ) -> None:
@@ -86,48 +94,3 @@ class ActionEstimator(KernelAttributes, Fitted[native.Predictor]):
     def _adopt(self, model: native.Predictor, notes: dict[str, Any]) -> None:
         super()._adopt(model, notes)
         self._labels = np.array(model.options().actions, dtype=np.int64)
-
-    def _checked(self, data: Transitions) -> tuple[Transitions, NDArray[Any]]:
-        """The rows that count, and their actions."""
-        require_transitions(data)
-        data = counted(data)
-        if data.actions is None:
-            raise ValueError("data has no actions; pass actions=... to Transitions")
-        if signal_count(data) != 1:
-            raise ValueError(f"rewards has {signal_count(data)} columns, but action values take 1")
-        require_finite_horizon(self.gamma, data)
-        return data, data.actions
-
-    def _fixed(self, data: Transitions) -> FixedSettings:
-        fixed = FixedSettings.of(self._parameters() | {"trace_decay": 0.0}, data)
-        fixed.options(data)  # checks the ranges
-        return fixed
-
-    @staticmethod
-    def _system(
-        data: Transitions, fixed: FixedSettings, settings: Settings, actions: int, reused: bool
-    ) -> ActionSystem:
-        basis = native.ActionBasis(settings.geometry.basis, actions, fixed.sharing)
-        return ActionSystem(data, fixed.gamma, basis, settings.l2, fixed.n_jobs, reused)
-
-    def _adopt_values(
-        self,
-        system: ActionSystem,
-        settings: Settings,
-        coefficients: Floats,
-        labels: Integers,
-        notes: dict[str, Any],
-        excluded: Sequence[int] = (),
-        exact: native.ExactValues | None = None,
-    ) -> None:
-        options = native.PredictorOptions(
-            kernel=settings.geometry.kernel,
-            centers=settings.geometry.centers,
-            coefficients=coefficients,
-            actions=labels.tolist(),
-            excluded=excluded,
-            bounds=system.bounds,
-        )
-        if exact is not None:
-            options.exact = exact
-        self._adopt(native.Predictor(options), notes | {"l2": system.l2})

@@ -16,6 +16,9 @@ def encode(fields: dict[str, Any]) -> bytes:
     def describe(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
+        if isinstance(value, bytes):
+            arrays.extend(value)
+            return {"bytes": len(arrays) - len(value), "length": len(value)}
         array, offset = np.asarray(value, dtype="<f8"), len(arrays)
         arrays.extend(array.tobytes())
         extras = vars(value) if isinstance(value, (PreparedBandwidth, NamedColumns)) else {}
@@ -29,6 +32,8 @@ def decode(annotations: bytes) -> dict[str, Any]:
     text, _, arrays = annotations.partition(b"\0")
 
     def restore(fields: dict[str, Any]) -> Any:
+        if fields.keys() == {"bytes", "length"}:
+            return arrays[fields["bytes"] : fields["bytes"] + fields["length"]]
         if not fields.keys() >= {"float64", "shape"}:
             return fields
         place, shape = fields.pop("float64"), fields.pop("shape")

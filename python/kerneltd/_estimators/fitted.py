@@ -88,8 +88,7 @@ class Fitted(BaseEstimator, Generic[M]):
         """
         self._require_model()
         keep_data = boolean("keep_data", keep_data)
-        notes = self._notes if keep_data else self._notes_without_data()
-        self._annotated(notes).save(path, keep_data)
+        self._annotated(keep_data).save(path, keep_data)
 
     @property
     def n_features_in_(self) -> int:
@@ -109,9 +108,7 @@ class Fitted(BaseEstimator, Generic[M]):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name not in self._TRANSIENT}
-        return state | {
-            "_file": None if self._model is None else self._annotated(self._notes).to_bytes()
-        }
+        return state | {"_file": None if self._model is None else self._annotated(True).to_bytes()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(self._IN_FORMAT_1, **state)
@@ -142,15 +139,15 @@ class Fitted(BaseEstimator, Generic[M]):
         values = model.predict(self._as_states(states), self._threads)
         return values[:, 0] if values.shape[1] == 1 else values
 
-    def _notes_without_data(self) -> dict[str, Any]:
+    def _saved_notes(self, keep_data: bool) -> dict[str, Any]:
         return self._notes
 
-    def _annotated(self, notes: dict[str, Any]) -> M:
+    def _annotated(self, keep_data: bool) -> M:
         model = self._require_model()
         fields = {
             "class": self._own_class().__name__,
             "parameters": {name: self._plain(p) for name, p in self._parameters().items()},
-            "notes": notes,
+            "notes": self._saved_notes(keep_data),
         }
         model.annotate(_annotations.encode(fields))
         return model

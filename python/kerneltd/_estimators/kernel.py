@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base.native import native
-from .._base.parameters import integer
+from .._base.parameters import boolean, integer
 from .._data.logs import aligned, has_sample, history_with, replaced, require_transitions
 from .._data.transitions import Transitions
 from .._evaluation import diagnostics, doubts
 from .._evaluation.diagnostics import Summary
 from .._evaluation.digest import Digest
-from .._evaluation.intervals import Interval, state_value_interval
+from .._evaluation.intervals import Interval
+from .._evaluation.state_errors import Evidence, StateErrors, current_errors
 from .._lstd.bandwidth import bandwidth_of
 from .._search.compression import compressed_centers
 from .._search.fixed import FixedSettings
@@ -34,6 +35,8 @@ LAST_SEARCH = 32768
 EARLY_ROWS = 2048
 #: The transitions that a settled model keeps for `policy_value` and the diagnostics.
 SAMPLE_ROWS = 8192
+#: `fit` leaves intervals to be worked out when asked for, unless that means holding more than this.
+MOST_KEPT_CELLS = 2**20
 
 
 class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
@@ -109,17 +112,27 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         self.safeguard = safeguard
         self.n_jobs = n_jobs
 
-    def predict(self, states: ArrayLike, horizon: int | None = None) -> NDArray[np.float64]:
+    def predict(
+        self, states: ArrayLike, horizon: int | None = None, return_std: bool = False
+    ) -> Any:
         """The values of `(n, d)` states: `(n,)`, or `(n, k)` for `k` reward signals.
 
         Args:
             states: An array or a data frame.
             horizon: For a model fitted with a horizon, a shorter one to sum over.
+            return_std: Whether to return each value's standard error too. A value is a mean, so
+                this is the error of that mean, and not the spread of single outcomes around it.
         """
         model = self._require_model()
-        if horizon is None:
-            return self._values(model, states)
-        return self._values(model.predictor().at_horizon(integer("horizon", horizon)), states)
+        if horizon is not None and horizon != self._horizon:
+            if return_std:
+                raise ValueError("return_std is for the fitted horizon; fit again with this one")
+            return self._values(model.predictor().at_horizon(integer("horizon", horizon)), states)
+        values = self._values(model, states)
+        if not boolean("return_std", return_std):
+            return values
+        errors = self._errors().standard_errors(model, self._as_states(states))
+        return values, errors.reshape(values.shape)
 
     def _doubt(self, data: Transitions) -> str | None:
         return doubts.deciding_rows(data) or self._notes.get("doubt")
@@ -127,11 +140,12 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
     def policy_value(self, start_states: ArrayLike, confidence: float = 0.95) -> Interval:
         """The mean value of `start_states`, as `(value, low, high)`.
 
-        The interval covers the sampling noise of the log, allowing for dependence within episodes.
-        It leaves out the bias of the approximation and any noise in `start_states` themselves.
+        It is the mean of `predict`, corrected where the log's own returns clearly differ. The
+        interval allows for the log's noise, the model's approximation and any future beyond the
+        log. It leaves out the noise of `start_states` themselves.
         """
         states = self._as_states(start_states, "start_states")
-        return state_value_interval(self._require_model(), self._digest, states, confidence)
+        return self._errors().estimate(self._require_model(), states).interval(confidence)
 
     def summary(self) -> Summary:
         """How good the fit is, by cross-validation on the sample that the model keeps."""
@@ -217,12 +231,30 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         self._require_model()
         return Digest(**self._notes["digest"]) if "digest" in self._notes else None
 
-    def _notes_without_data(self) -> dict[str, Any]:
+    def _errors(self) -> StateErrors:
         model = self._require_model()
-        if model.next_search or not has_sample(model):
+        with self._locked():
+            known = StateErrors(**self._notes["errors"]) if "errors" in self._notes else None
+            errors = current_errors(model, known, self._notes.get("evidence"))
+            self._notes["errors"] = vars(errors)
+            self._notes.pop("evidence", None)
+        return errors
+
+    def _saved_notes(self, keep_data: bool) -> dict[str, Any]:
+        model = self._require_model()
+        drops_sample = not (keep_data or model.next_search) and has_sample(model)
+        if drops_sample or "evidence" in self._notes:
+            self._errors()
+        if not drops_sample:
             return self._notes
         digest = diagnostics.digest_of(model, self._digest, self._notes.get("validated"))
         return self._notes | {"digest": vars(digest)}
+
+    def _trained(self, data: Transitions, final: bool) -> tuple[native.KernelLstd, dict[str, Any]]:
+        model, notes = super()._trained(data, final)
+        if (evidence := notes.get("evidence")) and evidence.data.states.size > MOST_KEPT_CELLS:
+            notes["errors"] = vars(StateErrors.of(model, notes.pop("evidence")))
+        return model, notes
 
     def _require_readable(self, data: Transitions) -> None:
         """It takes every log."""
@@ -238,6 +270,8 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         if found and found.validation:
             if fixed.horizon is None:
                 notes["validated"] = len(data), *found.validation.errors()
+            if fixed.horizon is None and fixed.forgetting == 1 and not is_cold:
+                notes["evidence"] = Evidence.of(found.validation, data)
             notes["doubt"] = doubts.missed_column(found.validation, fixed, data.columns)
         return model, notes
 

@@ -7,34 +7,33 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._base.native import native
-from .._data.logs import has_sample, replaced, sample_of
-from .._data.transitions import Transitions
+from .._data.logs import has_sample
 from .._data.weights import as_observations
 from .._lstd.bandwidth import Preparation, kinds_of
 from .._lstd.geometry import Geometry
 from .._lstd.problem import FOLDS, Problem
-from .._search.record import Attempts, Validation
-from .._search.trial import Trial
+from .._search.record import Attempts
+from .beyond import beyond_weights, coefficient_geometry
 from .digest import Digest
-from .intervals import state_influences
-
-#: The search's validation and a digest's figures stand until the log has grown by this factor.
-STALE_GROWTH = 1.25
+from .support import closeness, radius_of
+from .validation import STALE_GROWTH, cross_validate, recent_sample
 
 
 @dataclass(frozen=True, repr=False)
 class Summary:
-    """A report on a fitted `KernelLSTD`; print it.
+    """A report on a fitted `KernelLSTD` or `KernelLSTDQ`; print it.
 
     Attributes:
         transitions: How many the model has learned.
         held_out_error: The RMSE of held-out values against returns, whose own noise it includes.
-            It is NaN with under eight transitions.
+            It is NaN with under eight transitions, and for action values with no search.
         constant_error: The same for the best constant. A good fit is well below it.
         beyond: The share of a typical state's discounted future that comes after it has left the
             range of the log's states. That part of the value is an assumption, not a measurement.
+            For action values it is from the log's start states, and counts actions that it lacks.
         safeguarded: Whether the safeguard is closing the log's open ends.
-        condition: The condition number of the system that the weights solve.
+        condition: The condition number of the system that the weights solve, or NaN for action
+            values.
         centers: The size of the dictionary.
         budget_reached: Whether the dictionary is at `max_centers`.
         searching: Whether this is a cold stream that will search again.
@@ -75,7 +74,7 @@ class Summary:
             + " (safeguarded)" * self.safeguarded,
             "condition number": f"{self.condition:.1e}",
         }
-        return "\n".join(f"{name:20}{text}" for name, text in lines.items())
+        return "\n".join(f"{name:20}{text}" for name, text in lines.items() if text != "nan")
 
 
 def summarise(
@@ -128,7 +127,6 @@ def digest_of(
         np.bincount(cells, counts, len(farthest)).astype(float),
         farthest,
         digest.radius if digest and _is_current(model, digest) else _seen_and_radius(model)[1],
-        *state_influences(model, digest),
         _errors(model, digest, validated),
         relevance(model, digest),
     )
@@ -144,62 +142,15 @@ def _errors(
     if digest and _is_current(model, digest):
         return digest.errors
     options, sample = model.options(), recent_sample(model)
+    weights = beyond_weights(model, sample)[:, None]
+    shares = coefficient_geometry(options).basis.predict(weights, sample.states)[:, 0]
+    beyond = float(np.clip(np.average(shares, weights=sample.weight), 0, 1))
     # The search saw more rows than the sample holds, and whole trajectories.
     if validated and model.steps <= STALE_GROWTH * validated[0] and options.forgetting == 1:
-        return validated[1], validated[2], _beyond(model, sample)
-    return *_cross_validate(options, sample), _beyond(model, sample)
-
-
-def _cross_validate(options: native.KernelOptions, sample: Transitions) -> tuple[float, float]:
+        return validated[1], validated[2], beyond
     if len(sample) < 2 * FOLDS:
-        return np.nan, np.nan
-    problem = Problem(as_observations(sample)[0], options.gamma)
-    if options.horizon:
-        return _validate_horizon(options, problem).errors()
-    trial = Trial(problem, Geometry.of(options).basis, options.trace_decay)
-    if options.safeguard:
-        trial.guard(problem.safeguard(options.trace_decay), options.l2)
-    targets = trial.targets(options.l2)
-    values = trial.held_out([options.l2])[0]
-    return Validation.of(problem, values, targets).errors()
-
-
-def _validate_horizon(options: native.KernelOptions, problem: Problem) -> Validation:
-    """Each fold's values are those of a fit to the others. A fit to all completes its returns."""
-    options.admission = native.Admission.never
-
-    def fitted(data: Transitions) -> native.Predictor:
-        model = native.KernelLstd(options)
-        model.partial_fit(data)
-        return model.predictor()
-
-    data, rows = problem.data, np.arange(len(problem.data))
-    values = [fitted(data[np.delete(rows, f)]).predict(data.states[f], 1) for f in problem.folds]
-    targets = problem.horizon_returns(fitted(data), options.horizon)
-    return Validation.of(problem, np.vstack(values), targets)
-
-
-def _beyond(model: native.KernelLstd, sample: Transitions) -> float:
-    """The mean value of a task that ends, and pays 1, on leaving the range of the log's states."""
-    options, seen = model.options(), model.range()
-    if not options.safeguard:
-        seen.low, seen.high = sample.states.min(axis=0), sample.states.max(axis=0)
-    leaves = (seen.clamp(sample.next_states) != sample.next_states).any(axis=1)
-    rewards = leaves * native.discounts(sample, options.endless_gamma)
-    basis = Geometry.of(options).basis
-    if not rewards.any() or basis.size == 0:
-        return 0.0
-    task = replaced(sample, rewards=rewards, terminated=sample.terminated | leaves)
-    matrix, rhs = np.hsplit(basis.sums(task, options.endless_gamma, options.trace_decay), [-1])
-    shares = basis.predict(basis.solve(matrix, basis.penalty(), options.l2, rhs), sample.states)
-    return float(np.clip(np.average(shares[:, 0], weights=sample.weight), 0, 1))
-
-
-def recent_sample(model: native.KernelLstd) -> Transitions:
-    """The sample, without what the model has all but forgotten."""
-    sample, steps = sample_of(model)
-    weights = model.options().forgetting ** (steps[-1] - steps)
-    return sample[weights > 0.01]
+        return np.nan, np.nan, beyond
+    return *cross_validate(options, as_observations(sample)[0]).errors(), beyond
 
 
 def typical_states(model: native.KernelLstd, digest: Digest | None) -> Floats:
@@ -228,7 +179,7 @@ def coverage(model: native.KernelLstd, digest: Digest | None, states: Floats) ->
     # The kernel ignores constant columns, among them those that mark an unseen category.
     for column in np.flatnonzero(options.kernel.warp[:, 1] < 0):
         distances[~np.isclose(encoded[:, column], options.kernel.warp[column, 0], 1e-9, 0)] = np.inf
-    return np.exp2(-(np.minimum(distances / radius, 100) ** 2))
+    return closeness(distances, radius)
 
 
 def _seen_and_radius(model: native.KernelLstd) -> tuple[Floats, float]:
@@ -236,11 +187,7 @@ def _seen_and_radius(model: native.KernelLstd) -> tuple[Floats, float]:
     problem = Problem(recent_sample(model), options.gamma)
     seen = problem.data.states[:: 1 + len(problem.data) // 9000]
     split = len(seen) * problem.folds[0].stop // len(problem.data)
-    radius = 1e-6  # for states that repeat exactly
-    if 0 < split < len(seen):
-        gaps = native.nearest_centers(options.kernel, seen[split:], seen[:split])[1]
-        radius = max(radius, 2 * float(np.quantile(gaps, 0.99)))
-    return seen, radius
+    return seen, radius_of(options.kernel, seen, split)
 
 
 def relevance(model: native.KernelLstd, digest: Digest | None) -> Floats:

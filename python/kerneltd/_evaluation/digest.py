@@ -1,4 +1,4 @@
-"""What intervals and diagnostics keep of a model's sample, in a file that holds no log."""
+"""What the diagnostics keep of a model's sample, in a file that holds no log."""
 
 from dataclasses import dataclass
 
@@ -17,9 +17,6 @@ class Digest:
     reaches: Floats
     #: The distance at which coverage falls to a half.
     radius: float
-    #: As `state_influences` gives them, on `centers`.
-    influences: Floats
-    is_whole: bool
     #: The held-out error, a constant's, and the share beyond the log; see `Summary`.
     errors: tuple[float, float, float]
     relevance: Floats

@@ -54,7 +54,7 @@ def missed_column(
     validation: Validation, fixed: FixedSettings, names: tuple[str, ...] | None
 ) -> str | None:
     """Whether the model is no better than a constant, though one column alone predicts returns."""
-    states, targets = validation.states, validation.targets
+    states, targets = validation.data.states, validation.targets
     variances = targets.var(axis=0)
     is_useless = np.mean((validation.values - targets) ** 2, axis=0) > USELESS * variances
     for signal in np.flatnonzero(is_useless & (variances > 0) & (len(targets) >= LEAST_ROWS)):

@@ -25,7 +25,12 @@ def score(values: Floats, data: Transitions, gamma: float, horizon: int | None =
         known[gamma, horizon] = (
             _horizon_returns(plain, gamma, horizon) if horizon else completed_returns(plain, gamma)
         )
-    returns, values = known[gamma, horizon], values.reshape(len(data), -1)
+    return explained(values, known[gamma, horizon], data)
+
+
+def explained(values: Floats, returns: Floats, data: Transitions) -> float:
+    """R² over the rows of `data`."""
+    returns, values = returns.reshape(len(data), -1), values.reshape(len(data), -1)
     if len(data) > 1 and (np.ptp(returns, axis=0) > 1e-9 * np.abs(returns).max(axis=0)).all():
         return float(r2_score(returns, values, sample_weight=data.weight))
     # R² has no meaning for constant returns, so the error is set against their size.

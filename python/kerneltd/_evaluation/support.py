@@ -6,15 +6,41 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from .._base.arrays import Floats
+from .._base.arrays import Floats, Integers
 from .._base.native import native
 from .._data.distinct import distinct_rows
 
 KEPT_STATES = 4096
+#: For states that repeat exactly.
+LEAST_RADIUS = 1e-6
 #: An action is absent if none of this many neighbouring states (for each discrete action) has it.
 NEIGHBOURS = 50
-#: Fewer showings than this, in the whole log or at a state that recurs, are too few to trust.
+#: With more actions than this, the neighbours would be much of the sample, so all of the log is used.
+MOST_COMPARED = 16
+#: Fewer showings than this in the whole log are too few to trust.
 FEWEST_SHOWINGS = 3
+
+
+def radius_of(kernel: native.Kernel, states: Floats, split: int) -> float:
+    """Twice the distance within which 99% of the states before `split` have one after it."""
+    if not 0 < split < len(states):
+        return LEAST_RADIUS
+    gaps = native.nearest_centers(kernel, states[split:], states[:split])[1]
+    return max(LEAST_RADIUS, 2 * float(np.quantile(gaps, 0.99)))
+
+
+def closeness(distances: Floats, radius: float) -> Floats:
+    return np.exp2(-(np.minimum(distances / radius, 100) ** 2))
+
+
+def unshown(counts: Floats, choices: Floats) -> Floats:
+    """The chance of each action that `counts` lack, beyond what the behaviour itself might show.
+
+    By Good and Turing, its own chance of a new action is about that of the ones seen once.
+    """
+    missing = choices * (counts == 0)
+    usual = (FEWEST_SHOWINGS + 2 * np.sum(counts == 1, axis=1)) / (counts.sum(axis=1) + 1e-300)
+    return missing * np.maximum(0, 1 - usual / (missing.sum(axis=1) + 1e-300))[:, None]
 
 
 @dataclass(frozen=True)
@@ -35,10 +61,10 @@ class Support:
         """`count` is the number of discrete actions, or None for continuous ones."""
         rng = np.random.default_rng(0)
         if count is None:
-            kept = rng.permutation(len(states))[:KEPT_STATES]
+            kept = np.sort(rng.permutation(len(states))[:KEPT_STATES])
             return cls(states[kept], actions[kept], bandwidth)
         first_rows, labels = distinct_rows(states)
-        kept = rng.permutation(len(first_rows))[:KEPT_STATES]
+        kept = np.sort(rng.permutation(len(first_rows))[:KEPT_STATES])
         counts = np.bincount(labels * count + actions, minlength=len(first_rows) * count)
         table = counts.reshape(-1, count).astype(float)
         return cls(states[first_rows[kept]], table[kept], bandwidth, table.sum(axis=0))
@@ -56,35 +82,53 @@ class Support:
         pooled = max(1.0, self.pooled * len(self.states) / len(states))
         return replace(self, states=states, actions=actions, pooled=pooled)
 
+    def coverage(self, states: Floats) -> Floats:
+        kernel = native.Kernel(bandwidth=self.bandwidth)
+        distances = native.nearest_centers(kernel, self.states, states)[1]
+        return closeness(distances, radius_of(kernel, self.states, len(self.states) // 4))
+
     def lacks(self, states: Floats, choices: Floats) -> Floats:
         """The chance at each state of each unsupported choice.
 
         `choices` are probabilities, giving `(n, actions)`, or continuous actions, giving `(n, 1)`.
         """
-        wanted = NEIGHBOURS * (1 if self.totals is None else len(self.totals) / self.pooled)
-        count = min(len(self.states), int(np.ceil(wanted)))
-        tree = KDTree(self._scaled(self.states))
-        distances, near = tree.query(self._scaled(states), range(1, count + 1))
-        if self.totals is None:
-            return self._is_far(self.actions[near], choices)[:, None].astype(float)
-        is_shown = np.column_stack([(column > 0)[near].any(axis=1) for column in self.actions.T])
-        own = self.actions[near[:, 0]]
-        recurs = (distances[:, 0] < 1e-9) & (own.sum(axis=1) >= FEWEST_SHOWINGS)
-        is_shown[recurs] = own[recurs] >= FEWEST_SHOWINGS
-        return choices * ~(is_shown & (self.totals >= FEWEST_SHOWINGS))
+        if self.totals is not None:
+            return unshown(self.counts_near(states), choices)
+        near = self._neighbours(states, NEIGHBOURS)[1]
+        return self._remoteness(self.actions[near], choices)[:, None]
 
-    def _is_far(self, nearby: Floats, actions: Floats) -> Any:
-        """Whether each action is well beyond the spacing of those `nearby`: `(n, count, a)`."""
+    def counts_near(self, states: Floats) -> Floats:
+        """How often each discrete action is shown at each state if it recurs, and else near it."""
+        assert self.totals is not None
+        wanted, is_shown = (
+            NEIGHBOURS * len(self.totals) / self.pooled,
+            self.totals >= FEWEST_SHOWINGS,
+        )
+        if len(self.totals) > MOST_COMPARED:
+            return np.tile(self.totals * is_shown, (len(states), 1))
+        distances, near = self._neighbours(states, wanted)
+        counts = np.column_stack([column[near].sum(axis=1) for column in self.actions.T])
+        own = self.actions[near[:, 0]]
+        recurs = (distances[:, 0] < 1e-9) & (own.sum(axis=1) >= NEIGHBOURS)
+        counts[recurs] = own[recurs]
+        return counts * is_shown
+
+    def _neighbours(self, states: Floats, wanted: float) -> tuple[Floats, Integers]:
+        count = min(len(self.states), int(np.ceil(wanted)))
+        return KDTree(self._scaled(self.states)).query(self._scaled(states), range(1, count + 1))
+
+    def _remoteness(self, nearby: Floats, actions: Floats) -> Floats:
+        """From 0 to 1 as each action goes far beyond the spacing of those `nearby`: `(n, count, a)`."""
         units = self.actions.std(axis=0) + 1e-6 * np.abs(self.actions).max(axis=0) + 1e-300
 
         def gaps(points: Floats, others: Floats) -> Floats:
             return np.sqrt((((others - points[:, None]) / units) ** 2).sum(axis=2)).min(axis=1)
 
         if nearby.shape[1] < FEWEST_SHOWINGS:
-            return np.ones(len(actions), dtype=bool)
+            return np.ones(len(actions))
         probes = min(5, nearby.shape[1] // 2)
         spacing = np.mean([gaps(nearby[:, i], nearby[:, probes:]) for i in range(probes)], axis=0)
-        return gaps(actions, nearby) > 2 * spacing + 0.5
+        return np.clip(gaps(actions, nearby) / (3 * spacing + 0.75) - 1, 0, 1)
 
     def _scaled(self, states: Floats) -> Floats:
         return native.Kernel(bandwidth=self.bandwidth).scale(states)

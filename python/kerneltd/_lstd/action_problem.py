@@ -8,10 +8,24 @@ from .._data.transitions import Transitions
 from .geometry import Geometry
 from .problem import Problem
 
+#: A model has about this many weights for each centre at most, however many actions there are.
+MOST_BLOCKS = 4
+#: A small model may have this many more than it has centres.
+SPARE_WEIGHTS = 512
 
-def by_action(weights: Floats, actions: int) -> Floats:
-    """Weights on an `ActionBasis`, as a column for each action on its inner basis."""
-    return np.hstack(np.vsplit(weights, actions))
+
+def own_centers(centers: int, actions: int) -> int:
+    """How many of the first centres have a weight for each action. The others have one for all."""
+    return min(centers, max((MOST_BLOCKS - 1) * centers, SPARE_WEIGHTS) // max(1, actions - 1))
+
+
+def weight_count(centers: int, actions: int) -> int:
+    return actions + centers + (actions - 1) * own_centers(centers, actions)
+
+
+def action_basis(geometry: Geometry, actions: int, sharing: float) -> native.ActionBasis:
+    own = geometry.basis.head + own_centers(len(geometry.centers), actions)
+    return native.ActionBasis(geometry.basis, actions, sharing, own)
 
 
 def action_inputs(data: Transitions, policy: Floats) -> tuple[Floats, Floats]:
@@ -30,7 +44,7 @@ class ActionProblem(Problem):
     def __init__(self, data: Transitions, gamma: float, policy: Floats, sharing: float) -> None:
         super().__init__(data, gamma)
         assert self.data.actions is not None
-        self.blocks, self._sharing, self._policy = policy.shape[1], sharing, policy[self.order]
+        self.blocks, self.sharing, self._policy = policy.shape[1], sharing, policy[self.order]
         self.agreement = self._policy[np.arange(len(data)), self.data.actions[self.successors]]
         self.inputs, self.next_inputs = action_inputs(self.data, self._policy)
         self._is_chained &= self.agreement == 1
@@ -40,7 +54,7 @@ class ActionProblem(Problem):
         return False
 
     def basis(self, geometry: Geometry) -> native.ActionBasis:
-        return native.ActionBasis(geometry.basis, self.blocks, self._sharing)
+        return action_basis(geometry, self.blocks, self.sharing)
 
     def sums(self, basis: native.Basis, trace_decay: float, fold: slice) -> Floats:
         assert isinstance(basis, native.ActionBasis)
@@ -49,4 +63,6 @@ class ActionProblem(Problem):
         return statistics.sums()
 
     def state_values(self, geometry: Geometry, weights: Floats, values: Floats) -> Floats:
-        return geometry.basis.predict(by_action(weights, self.blocks), self.data.states)
+        commonest = np.argsort(-np.bincount(np.asarray(self.data.actions), minlength=self.blocks))
+        table = self.basis(geometry).by_action(weights[:, 0])
+        return geometry.basis.predict(table[:, commonest[:MOST_BLOCKS]], self.data.states)

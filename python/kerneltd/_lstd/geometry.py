@@ -7,7 +7,20 @@ import numpy as np
 
 from .._base.arrays import Floats, Integers
 from .._base.native import native
+from .._data.transitions import Transitions
 from .bandwidth import bandwidth_of
+
+
+def mean_features(basis: native.Basis, inputs: Floats) -> Floats:
+    shares, one_group = np.full(len(inputs), 1 / len(inputs)), np.zeros(len(inputs), np.int64)
+    return basis.sum_by_group(inputs, shares, one_group, 1)[:, 0]
+
+
+def regression(basis: native.Basis, states: Floats, targets: Floats, l2: float = 1e-3) -> Floats:
+    """The weights of a ridge regression."""
+    task = Transitions(states, targets, states, terminated=True)
+    matrix, rhs = np.hsplit(basis.sums(task, 0.0, 0.0), [basis.size])
+    return basis.solve(matrix, basis.penalty(), l2, rhs)
 
 
 @dataclass(frozen=True)
@@ -35,13 +48,6 @@ class Geometry:
     def basis(self) -> native.KernelBasis:
         ridge = getattr(native.RidgeNorm, self.ridge)
         return native.KernelBasis(self.kernel, self.centers, self.fit_intercept, ridge)
-
-    def interpolate(self, other: "Geometry", coefficients: Floats) -> Floats:
-        """The coefficients that agree at these centres with `coefficients` on the other's."""
-        constant = np.diag(np.arange(self.basis.size) == 0).astype(float)
-        head, rest = np.vsplit(coefficients, [self.basis.head])
-        rhs = np.vstack([head, other.basis.predict(np.vstack([0 * head, rest]), self.centers)])
-        return self.basis.solve(constant, self.basis.penalty(), 1, rhs)
 
     def nearest(self, states: Floats) -> tuple[Integers, Floats]:
         """Each state's nearest centre, and the distance to it in bandwidths."""

@@ -1,6 +1,6 @@
 """Turning what a user's policy returns into checked actions or probabilities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ Policy = Callable[[Floats], ArrayLike]
 
 #: Each discrete action has weights of its own, so more than this are refused.
 MOST_ACTIONS = 256
+#: For the core's `act`, when every action is allowed.
+NO_MASK = np.zeros((0, 0), dtype=np.bool_)
 
 
 def ask(policy: Policy, states: Floats) -> NDArray[Any]:
@@ -21,14 +23,14 @@ def ask(policy: Policy, states: Floats) -> NDArray[Any]:
     return as_actions(policy(states), "the policy's output", len(states))
 
 
-def action_labels(logged: Integers, answer: NDArray[Any] | None = None) -> Integers:
+def action_labels(logged: Integers, answers: Sequence[NDArray[Any]] = ()) -> Integers:
     """The discrete actions, in the order of the columns that stand for them."""
     labels = np.unique(logged)
-    if answer is not None and answer.ndim == 2 and answer.shape[1] > 1:
-        if labels[0] >= 0 and labels[-1] < answer.shape[1]:
+    for answer in answers:
+        if answer.ndim == 1 or answer.shape[1] == 1:
+            labels = np.union1d(labels, whole_actions(answer, "the policy's output"))
+        elif labels[0] >= 0 and labels[-1] < answer.shape[1]:
             labels = np.arange(answer.shape[1])
-    elif answer is not None:
-        labels = np.union1d(labels, whole_actions(answer, "the policy's output"))
     # Small numbers are indices, so that column a is action a even if some action is absent.
     if labels[0] >= 0 and labels[-1] < len(labels) + 8:
         labels = np.arange(labels[-1] + 1)

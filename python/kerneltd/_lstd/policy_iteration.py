@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._base.arrays import Floats
 from .action_system import ActionSystem
@@ -15,46 +14,62 @@ TOLERANCE = 1e-6
 #: the greedy step. So rounds look only 5 steps ahead at first, and 100 in the end (λ-policy
 #: iteration), and the exact evaluation waits until the policy has settled.
 FIRST_INERTIA, LAST_INERTIA, COOLING = 0.2, 0.01, 0.6
+#: Values are wild once one lies this share of their range outside what the rewards allow.
+WILD_EXCESS = 0.3
 
 
 @dataclass(frozen=True)
 class Round:
-    coefficients: Floats
-    #: Greedy for the coefficients.
+    weights: Floats
+    #: Greedy for the weights' values less the handicaps.
     policy: Floats
     #: What greedy actions gain over the evaluated ones, as a share of the values' spread.
     residual: float
+    #: Whether values lie far outside what the rewards allow.
+    is_wild: bool = False
     rounds: int = 0
     converged: bool = False
 
 
-def iterate(system: ActionSystem, policy: Floats, is_shown: NDArray[np.bool_]) -> Round:
-    """Stops at a policy that is greedy for its own values, at a cycle, or at the cap."""
+def greedy(scores: Floats) -> Floats:
+    return np.eye(scores.shape[1])[scores.argmax(axis=1)]
+
+
+def iterate(system: ActionSystem, handicaps: Floats, most_rounds: int, gives_up: bool) -> Round:
+    """From the system's policy, until one is greedy for its own values, a cycle, or the cap.
+
+    An action is ranked by its value less its handicap at that next state, which may be infinite.
+    If it `gives_up`, it stops as soon as the values are wild.
+    """
     inertia, old, best, seen = FIRST_INERTIA, None, None, set()
-    for rounds in range(1, MOST_ROUNDS + 1):
-        old = system.evaluate(policy, inertia, old)
-        latest = _improve(system, old, policy, is_shown)
-        is_settled, policy = latest.residual <= TOLERANCE, latest.policy
+    for rounds in range(1, most_rounds + 1):
+        old = system.evaluate(inertia, old)
+        latest = _improve(system, old, handicaps)
+        if latest.is_wild and gives_up:
+            return replace(latest, rounds=rounds)
+        is_settled = latest.residual <= TOLERANCE
         if inertia == 0 and is_settled:
             return replace(latest, rounds=rounds, converged=True)
         if inertia <= LAST_INERTIA:  # shorter-sighted rounds do not compare
             if best is None or latest.residual < best.residual:
                 best = latest
-            visit = inertia, hash(policy.argmax(axis=1).tobytes())
+            visit = inertia, hash(latest.policy.argmax(axis=1).tobytes())
             if visit in seen and not is_settled:
                 break
             seen.add(visit)
         is_cool = inertia <= LAST_INERTIA
         inertia = 0 if is_settled and is_cool else max(LAST_INERTIA, COOLING * inertia)
-    assert best is not None
-    return replace(best, rounds=rounds)
+        system.set_policy(latest.policy)
+    return replace(best or latest, rounds=rounds)
 
 
-def _improve(
-    system: ActionSystem, coefficients: Floats, policy: Floats, is_shown: NDArray[np.bool_]
-) -> Round:
-    values = system.next_values(coefficients)
-    gain = values[:, is_shown].max(axis=1) - (values * policy).sum(axis=1)
-    spread = values[:, is_shown].std() + 1e-6 * np.abs(values[:, is_shown]).max() + 1e-300
-    greedy = np.where(is_shown, values, -np.inf).argmax(axis=1)
-    return Round(coefficients, np.eye(len(is_shown))[greedy], float(gain.mean() / spread))
+def _improve(system: ActionSystem, weights: Floats, handicaps: Floats) -> Round:
+    values = system.next_values(weights)
+    scores = values - np.minimum(handicaps, 1e100)
+    gain = scores.max(axis=1) - (scores * system.policy).sum(axis=1)
+    spread = values.std() + 1e-6 * np.abs(values).max() + 1e-300
+    policy = greedy(scores)
+    chosen = np.sum(values * policy, axis=1, keepdims=True)[system.bootstraps]
+    excess = np.abs(system.bounds.clamp(np.tile(chosen, policy.shape[1]))[:, :1] - chosen)
+    is_wild = bool(len(chosen)) and excess.max() > WILD_EXCESS * np.ptp(system.bounds.clamp(values))
+    return Round(weights, policy, float(gain.mean() / spread), bool(is_wild))

@@ -27,6 +27,8 @@ class Problem(Trajectories):
 
     #: The blocks of features in a model: one for each discrete action.
     blocks = 1
+    #: The prior correlation between two blocks.
+    sharing = 0.0
     is_on_policy = True
     #: Whether large targets are taken as real. Where they rest on guesses they are not.
     trusts_tails = True
@@ -36,6 +38,8 @@ class Problem(Trajectories):
     def __init__(self, data: Transitions, gamma: float, labels: Integers | None = None) -> None:
         """`labels` are the rows' `fold_pieces`, if they are known already."""
         labels = fold_pieces(data) if labels is None else labels
+        #: The log as it was given, and the row of it that each row here is.
+        self.source = data
         self.order = np.lexsort((labels, labels % FOLDS))
         self.folds = [slice(*ends) for ends in pairwise([0, *np.bincount(labels % FOLDS).cumsum()])]
         data = data[self.order]

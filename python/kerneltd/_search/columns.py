@@ -18,12 +18,12 @@ class Screen:
     """Scores each column alone, by how well the means of its bins predict a held-out target."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, rows = problem, len(problem.inputs)
+        self._problem, rows = problem, len(problem.data.states)
         self._folds = np.repeat(
             np.arange(len(problem.folds)), [f.stop - f.start for f in problem.folds]
         )
-        self._bins = np.empty((problem.inputs.shape[1], rows), np.uint8)
-        for bins, column in zip(self._bins, problem.inputs.T, strict=True):
+        self._bins = np.empty((problem.data.states.shape[1], rows), np.uint8)
+        for bins, column in zip(self._bins, problem.data.states.T, strict=True):
             edges = np.quantile(column[:: 1 + rows // 2000], np.arange(1, BINS) / BINS)
             bins[:] = np.searchsorted(edges, column) + BINS * self._folds
 
@@ -34,7 +34,7 @@ class Screen:
         targets = np.hstack([errors, problem.sum_ahead(errors, 0.9), problem.sum_ahead(errors)])
         targets -= targets.mean(axis=0)
         # A column that acts only with another shows in the errors' size, or times that one.
-        partners = problem.inputs[:, chosen[:MOST_PARTNERS]]
+        partners = problem.data.states[:, chosen[:MOST_PARTNERS]]
         targets = np.hstack([targets, np.abs(targets[:, :2]), targets[:, 1:2] * partners])
         gains = self._gains((targets - targets.mean(axis=0)) * np.sqrt(problem.weights)[:, None])
         scores = (gains / (np.abs(np.quantile(gains, 0.25, axis=0)) + 1e-9)).max(axis=1)

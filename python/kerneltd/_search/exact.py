@@ -1,15 +1,22 @@
 """Deciding whether states that recur get values of their own."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._base.arrays import Floats
 from .._base.native import native
 from .._data.distinct import distinct_rows
 from .._data.sampling import SAMPLE_ROWS
+from .._lstd.action_log import ActionLog
+from .._lstd.action_problem import MOST_BLOCKS
+from .fixed import FixedSettings
 from .trial import Trial
 
 #: The share of rows whose state is seen only once. It is also the chance that the next one is new.
 MOST_ALONE = 0.1
+#: Beside a table of many actions the kernel is only a prior, and more centres would be dear.
+PRIOR_CENTERS = 96
 
 
 def states_recur(states: Floats) -> bool:
@@ -19,6 +26,14 @@ def states_recur(states: Floats) -> bool:
     if len(distinct_rows(some)[0]) > len(some) * (1 - len(some) / len(states) / 4):
         return False
     return bool(np.sum(np.bincount(distinct_rows(states)[1]) == 1) <= MOST_ALONE * len(states))
+
+
+def for_table(fixed: FixedSettings, log: ActionLog) -> tuple[FixedSettings, bool]:
+    """Settings to suit, and whether pairs of a state and an action get values of their own."""
+    is_tabular = log.is_discrete and fixed.is_free and states_recur(log.data.states)
+    if is_tabular and len(log.labels) > MOST_BLOCKS:
+        fixed = replace(fixed, max_centers=min(fixed.max_centers, PRIOR_CENTERS))
+    return fixed, is_tabular
 
 
 def held_out_table(trial: Trial, l2: float) -> tuple[Floats, Floats]:

@@ -14,6 +14,7 @@ from .._data.inputs import as_states
 from .._data.logs import require_kinds, signal_count
 from .._data.numbers import as_numbers
 from .._data.transitions import Transitions
+from .._lstd.action_problem import weight_count
 from .._lstd.bandwidth import Preparation, Rule, bandwidth_of, kinds_of
 from .encoding import learn_encoding
 
@@ -47,7 +48,7 @@ class FixedSettings:
     ridge: str = "rkhs"
     fit_intercept: bool = True
     forgetting: float = 1.0
-    sharing: float = 0.0
+    sharing: float | None = None
     safeguard: bool = True
     n_jobs: int = 1
     #: That of a given bandwidth, or else one that is learned from the whole log.
@@ -69,13 +70,29 @@ class FixedSettings:
             "n_jobs": lambda _, value: thread_count(value),
         }
         unused = () if parameters["centers"] is None else ("novelty", "max_centers")
-        searched = ("kernel", "bandwidth", "l2", "trace_decay", "novelty")
+        searched = ("kernel", "bandwidth", "l2", "trace_decay", "novelty", "sharing")
         fields: dict[str, Any] = {
             name: checks.get(name, number)(name, value)
             for name, value in parameters.items()
             if name not in unused and not (name in searched and is_auto(value))
         }
         return cls(**fields).encoding_log(data)
+
+    @classmethod
+    def for_actions(
+        cls, parameters: dict[str, Any], data: Transitions, actions: int
+    ) -> "FixedSettings":
+        fixed = cls.of(parameters | {"trace_decay": 0.0}, data)
+        fixed.options(data)  # checks the ranges
+        if not 0 <= (fixed.sharing or 0) <= 0.999:
+            raise ValueError(f"sharing is {fixed.sharing}, but must be between 0 and 0.999")
+        count = 0 if fixed.centers is None else len(fixed.centers)
+        if (weights := weight_count(count, actions)) > native.MAX_SIZE:
+            raise ValueError(
+                f"{count} centers and {actions} actions take {weights} weights, but the limit is "
+                f"{native.MAX_SIZE}"
+            )
+        return fixed
 
     def encoding_log(self, data: Transitions) -> "FixedSettings":
         """These settings, with an encoding for any categories and empty cells of `data`."""

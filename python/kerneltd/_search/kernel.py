@@ -9,10 +9,11 @@ import numpy as np
 from .._base.arrays import Floats
 from .._base.native import native
 from .._base.progress import Progress
+from .._data.logs import replaced
 from .._data.sampling import SAMPLE_ROWS, sample, sample_rows
 from .._data.transitions import Transitions
 from .._data.weights import as_observations, normalised, observation_weight, weights_of
-from .._lstd.action_problem import ActionProblem
+from .._lstd.action_problem import ActionProblem, own_centers
 from .._lstd.bandwidth import Preparation
 from .._lstd.geometry import Geometry
 from .._lstd.problem import ALL, FOLDS, Problem
@@ -56,10 +57,20 @@ def action_settings(
 ) -> Settings:
     """Settings for the values of `policy`; see `ActionProblem`."""
     if fixed.is_complete:
-        return untested_settings(data, fixed)
-    rows = sample_rows(data)
-    # Small off-policy models often look unsafe where the final one is not, so only that is guarded.
-    return _weighted_search(data[rows], replace(fixed, safeguard=False), options, policy[rows])
+        found = untested_settings(data, fixed)
+    else:
+        rows = sample_rows(data)
+        # Small off-policy models often look unsafe where the final one is not, which is guarded.
+        found = _weighted_search(data[rows], replace(fixed, safeguard=False), options, policy[rows])
+    geometry = found.geometry
+    count = len(geometry.centers)
+    if own_centers(count, policy.shape[1]) == count:
+        return found
+    # The first centres must span the states, as they alone tell the actions apart.
+    order = native.spread_centers(
+        geometry.kernel, geometry.centers, np.ones(count), geometry.centers[:0], count
+    )
+    return replace(found, geometry=replace(geometry, centers=geometry.centers[order]))
 
 
 def untested_settings(
@@ -77,7 +88,10 @@ def untested_settings(
         count = min(options.pilot_centers, fixed.max_centers)
         geometry = Placement(states, np.random.default_rng(0)).start(geometry, count)
     l2 = options.untested_l2 * weights_of(data).mean() if fixed.l2 is None else fixed.l2
-    return Settings(geometry, l2, fixed.trace_decay or 0.0, options.untested_spacing)
+    sharing = options.sharings[0] if fixed.sharing is None else fixed.sharing
+    return Settings(
+        geometry, l2, fixed.trace_decay or 0.0, options.untested_spacing, sharing=sharing
+    )
 
 
 def _weighted_search(
@@ -95,7 +109,10 @@ def _weighted_search(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     l2 = found.l2 * unit if fixed.l2 is None else fixed.l2
-    return replace(found, l2=l2, exact_states=found.exact_states * unit)
+    if (validation := found.validation) and data.weight is not None:
+        seen = replaced(validation.data, weight=weights_of(validation.data) * mean)
+        validation = replace(validation, data=seen)
+    return replace(found, l2=l2, exact_states=found.exact_states * unit, validation=validation)
 
 
 def _most_rows(columns: int) -> int:
@@ -120,7 +137,8 @@ class _Log(NamedTuple):
     def problem(self, scaling: Scaling, fixed: FixedSettings) -> Problem:
         scaled = scaling.apply_to_log(self.data)
         if self.policy is not None:
-            return ActionProblem(scaled, fixed.gamma, self.policy, fixed.sharing)
+            sharing = DEFAULT.sharings[0] if fixed.sharing is None else fixed.sharing
+            return ActionProblem(scaled, fixed.gamma, self.policy, sharing)
         problem = Problem(scaled, fixed.gamma)
         problem.trusts_tails = not self.is_open
         return problem
@@ -183,7 +201,7 @@ class _Run:
         checked, units = found.validation, reward_units(whole.data)
         assert checked is not None
         validation = Validation(
-            whole.data.states,
+            whole.data,
             search.problem.order,
             checked.values * units,
             checked.targets * units,

@@ -88,17 +88,13 @@ class SearchOptions:
     l2_handicaps: tuple[float, float] = (1 + 1e-5, 1 + 2e-3)
     #: The ridges among which action values that are too many to validate take the steadiest.
     steady_l2s: Sequence[float] = tuple(10 ** (half / 2) for half in range(-8, 1))
+    #: The correlations between actions that policy iteration may choose. The first is the start.
+    sharings: Sequence[float] = (0.9, 0.99, 0.999)
     #: For a model that has no validation behind it.
     untested_l2: float = 0.01
     untested_spacing: float = 0.1
 
 
 DEFAULT = SearchOptions()
-#: Greedy actions seek out wherever the values err upwards, so noise costs more than bias. With less
-#: ridge than this they chase extrapolated values, and with more the actions' differences blur.
-FOR_CONTROL = replace(
-    DEFAULT,
-    tries_alternatives=False,
-    l2s=(0.01, 0.03, 0.1),
-    l2_handicaps=(0.95, 1.05),
-)
+#: Each trial of policy iteration's settings is dear, and a narrow kernel gives greedy steps noise.
+FOR_CONTROL = replace(DEFAULT, tries_alternatives=False)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.arrays import Floats, Integers
+from .._data.transitions import Transitions
 from .._lstd.geometry import Geometry
-from .._lstd.problem import ALL, Problem
+from .._lstd.problem import Problem
 
 
 class Attempt(NamedTuple):
@@ -49,17 +50,21 @@ class Attempts(tuple[Attempt, ...]):
 
 @dataclass(frozen=True)
 class Validation:
-    """The chosen model's held-out `values` beside their `targets`, at each of `states[rows]`."""
+    """The chosen model's held-out `values` beside their `targets`, for each of `data[rows]`."""
 
-    states: Floats
-    rows: Integers | slice
+    data: Transitions
+    rows: Integers
     values: Floats
     targets: Floats
     weights: Floats
 
     @classmethod
     def of(cls, problem: Problem, values: Floats, targets: Floats) -> "Validation":
-        return cls(problem.data.states, ALL, values, targets, problem.weights)
+        return cls(problem.source, problem.order, values, targets, problem.weights)
+
+    def held_out(self) -> Floats:
+        """The values in the order of `data`."""
+        return self.values[np.argsort(self.rows)]
 
     def errors(self) -> tuple[float, float]:
         """The RMSE of the values, and of the best constant."""
@@ -79,5 +84,7 @@ class Settings:
     l2_is_own: bool = True
     #: As in the core's options: 0, or the weight of one observation.
     exact_states: float = 0.0
+    #: For action values, the correlation between two actions.
+    sharing: float = 0.0
     attempts: tuple[Attempt, ...] = ()
     validation: Validation | None = None

@@ -1,6 +1,6 @@
 """Choosing the ridge: by held-out loss, or by steadiness where that cannot be had."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -34,13 +34,12 @@ def validated_l2(
         here = best
 
 
-def steadiest_l2(values_at: Callable[[float], Floats], l2s: Sequence[float]) -> float:
-    """The ridge around which the values change least (the quasi-optimality rule).
+def steadiest_l2(values: Floats, l2s: Sequence[float]) -> float:
+    """The ridge around which its row of `values` changes least (the quasi-optimality rule).
 
     Below it they jump about as an off-policy system nears singularity, and above it they shrink.
     Folds cannot show that, as each has its singular points elsewhere.
     """
-    values = np.array([values_at(l2) for l2 in l2s])
     changes = np.sqrt((np.diff(values, axis=0) ** 2).mean(axis=1))
     unsteadiness = (changes[:-1] + changes[1:]) / (values[1:-1].std(axis=1) + 1e-300)
     return l2s[1 + int(unsteadiness.argmin())]

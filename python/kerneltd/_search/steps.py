@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from .._base.arrays import Floats
+from .._lstd.action_problem import MOST_BLOCKS, weight_count
 from .._lstd.geometry import Geometry
 from .._lstd.problem import ALL, Problem
 from .exact import held_out_table
@@ -99,7 +100,13 @@ class Search:
     ) -> Settings:
         is_own = not self._is_too_large(geometry)
         return Settings(
-            geometry, l2, trial.trace_decay, self._spacing(geometry), is_own, validation=validation
+            geometry,
+            l2,
+            trial.trace_decay,
+            self._spacing(geometry),
+            is_own,
+            sharing=self.problem.sharing,
+            validation=validation,
         )
 
     def start(self, step: str) -> Candidate:
@@ -150,9 +157,8 @@ class Search:
         fixed, options = self._fixed, self._options
         geometry = replace(best.geometry, ridge=fixed.ridge, fit_intercept=fixed.fit_intercept)
         if fixed.centers is not None:
-            count = min(
-                options.final_centers, options.most_validated_weights // self.problem.blocks
-            )
+            blocks = min(self.problem.blocks, MOST_BLOCKS)
+            count = min(options.final_centers, options.most_validated_weights // blocks)
             geometry = Placement(fixed.centers, self._rng).start(geometry, count)
         else:
             geometry = self._grown(geometry, options.middle_centers, self._regression(best)[1])
@@ -265,12 +271,13 @@ class Search:
         return spacing or self._options.untested_spacing
 
     def _is_too_large(self, geometry: Geometry) -> bool:
-        return self.problem.blocks * len(geometry.centers) > self._options.most_validated_weights
+        weights = weight_count(len(geometry.centers), self.problem.blocks) - self.problem.blocks
+        return weights > self._options.most_validated_weights
 
     def _affordable(self, count: int) -> int:
         """Fewer centres when each action has a block of them, but never part of a small table."""
-        blocks, distinct = self.problem.blocks, self._placement.distinct_states
-        most = self._options.most_action_weights // blocks
+        blocks, distinct = min(self.problem.blocks, MOST_BLOCKS), self._placement.distinct_states
+        most = count if blocks == 1 else self._options.most_action_weights // blocks
         fewer = min(int(count / blocks ** (1 / 3)), most)
         return max(1, distinct if distinct <= min(count, most) else fewer)
 

@@ -206,6 +206,7 @@ def _blank_models(model: Model, sample: Transitions) -> tuple[Summable, Summable
     """An empty model for the result, a twin with fixed centres for the workers, and the notes."""
     model._require_readable(sample)
     total, notes = model._start(sample, final=True)
+    notes.pop("evidence", None)  # it is of the sample alone
     if isinstance(total, native.LinearLstd):
         return total, total, notes
     if total.size == 0:  # a given `novelty` admits centres only as data pass

@@ -3,8 +3,13 @@
 
 #include <atomic>
 #include <mutex>
+#include <new>
 #include <stdexcept>
 #include <thread>
+
+#if defined(__unix__) || defined(__APPLE__)
+#include <pthread.h>
+#endif
 
 namespace kerneltd {
 
@@ -19,12 +24,18 @@ class Exclusive {
 
   void lock() {
     const auto self = std::this_thread::get_id();
+    if (generation_.load(std::memory_order_acquire) != forks()) take_over();
     if (owner_.load(std::memory_order_relaxed) == self) {
       throw std::logic_error("the model is busy: it was called from inside one of its own calls");
     }
     if (!mutex_.try_lock()) wait(mutex_);
     owner_.store(self, std::memory_order_relaxed);
+    only_reading_ = false;
   }
+
+  /// The holder will change nothing more, so a process that is forked from now on has a whole
+  /// model.
+  void only_reading() { only_reading_ = true; }
 
   void unlock() {
     owner_.store(std::thread::id(), std::memory_order_relaxed);
@@ -32,8 +43,38 @@ class Exclusive {
   }
 
  private:
+  /// How many forks lie between the first process and this one.
+  static int forks() {
+    static int count = 0;
+#if defined(__unix__) || defined(__APPLE__)
+    [[maybe_unused]] static const int registered =
+        pthread_atfork(nullptr, nullptr, [] { ++count; });
+#endif
+    return count;
+  }
+
+  /// A thread that held the lock when the process was forked is not here to release it.
+  void take_over() {
+    static std::mutex taking;
+    const std::lock_guard lock(taking);
+    if (generation_ == forks()) return;
+    const std::thread::id owner = owner_;
+    if (owner != std::this_thread::get_id()) {
+      if (owner != std::thread::id() && !only_reading_) {
+        throw std::logic_error(
+            "this process was forked while another thread was changing the model, so its copy is "
+            "half changed; fork when no thread is learning, or use the spawn start method");
+      }
+      new (&mutex_) std::mutex;
+      owner_ = std::thread::id();
+    }
+    generation_ = forks();
+  }
+
   std::mutex mutex_;
   std::atomic<std::thread::id> owner_{};
+  std::atomic<int> generation_{forks()};
+  std::atomic<bool> only_reading_{false};
 };
 
 }  // namespace kerneltd

@@ -16,7 +16,7 @@ class Basis {
   virtual Index columns() const = 0;
   /// The features, intercepts included.
   virtual Index size() const = 0;
-  /// How many features are intercepts. They are evenly spaced, starting with feature 0.
+  /// How many features are intercepts. They come first.
   virtual Index intercepts() const = 0;
   /// size x n features of columns x n states.
   virtual void features_of_many(const MatrixView& states, MatrixRef out) const = 0;

@@ -1,6 +1,7 @@
 // Values that belong to single states, and take the place of a basis's there.
 #pragma once
 
+#include <limits>
 #include <unordered_map>
 
 #include "../base/hash.hpp"
@@ -42,7 +43,11 @@ class ExactValues {
   /// Overwrites the column of `out` for each column of `states` that is here.
   void apply(const MatrixView& states, MatrixRef out) const {
     for (Index j = 0; size() > 0 && j < states.cols(); ++j) {
-      if (const Index found = find(states.col(j)); found >= 0) out.col(j) = values_.col(found);
+      const Index found = find(states.col(j));
+      for (Index s = 0; found >= 0 && s < out.rows(); ++s) {
+        // Minus infinity marks an excluded action, and stays.
+        if (out(s, j) != -std::numeric_limits<double>::infinity()) out(s, j) = values_(s, found);
+      }
     }
   }
 

@@ -15,6 +15,8 @@
 #if defined(_WIN32)
 #include <io.h>
 #else
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #endif
 
@@ -127,8 +129,13 @@ inline Archive unseal(std::string_view bytes, ModelKind kind) {
 }
 
 inline std::string read(const std::filesystem::path& path) {
-  const auto size = std::filesystem::file_size(path);
-  std::ifstream file(path, std::ios::binary);
+  if (std::filesystem::is_other(path) || std::filesystem::is_directory(path))
+    (void)std::filesystem::file_size(
+        path);  // which says what it is, where reading a pipe would wait
+  // The size is that of the open file, as another process may replace the one at `path`.
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  const auto size = std::uint64_t(file.tellg());
+  if (!file.seekg(0)) fail("cannot read", path);
   std::string bytes(std::min<std::uint64_t>(size, sizeof(Header)), '\0');
   if (!file.read(bytes.data(), std::streamsize(bytes.size()))) fail("cannot read", path);
   read_header(bytes, size);  // before taking in a large file of some other type
@@ -139,15 +146,51 @@ inline std::string read(const std::filesystem::path& path) {
   return bytes;
 }
 
+/// The file that `path` leads to through any symbolic links, whether or not it exists.
+inline std::filesystem::path resolved(std::filesystem::path path) {
+  for (int links = 0; links < 40 && std::filesystem::is_symlink(path); ++links)
+    path = path.parent_path() / std::filesystem::read_symlink(path);
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+}
+
+/// Gives `draft` the permissions of `target`, and as far as we may its owner and group.
+inline void copy_rights(const std::filesystem::path& target, const std::filesystem::path& draft) {
+#if !defined(_WIN32)
+  struct stat old;
+  if (stat(target.c_str(), &old) == 0 && chown(draft.c_str(), old.st_uid, old.st_gid) != 0) {
+    [[maybe_unused]] const int kept = chown(draft.c_str(), uid_t(-1), old.st_gid);
+  }
+#endif
+  std::error_code ignored;
+  std::filesystem::permissions(draft, std::filesystem::status(target).permissions(), ignored);
+}
+
+/// A rename outlasts a power cut only once its folder is synced. Not every file system can.
+inline void sync_folder([[maybe_unused]] const std::filesystem::path& folder) {
+#if !defined(_WIN32)
+  const int handle = open(folder.c_str(), O_RDONLY);
+  if (handle < 0) return;
+  fsync(handle);
+  close(handle);
+#endif
+}
+
 /// Writes beside `path`, syncs and renames: a crash leaves the old file or the new one.
 inline void write(const std::filesystem::path& path, std::string_view bytes) {
   namespace fs = std::filesystem;
-  const fs::path target = fs::weakly_canonical(path);  // a symbolic link stays a link
+  const fs::path target = resolved(path);  // a symbolic link stays a link
   std::error_code error;
   const fs::file_status old = fs::status(target, error);
-  if (fs::is_other(old)) {  // renaming would destroy a device, pipe or socket
-    throw fs::filesystem_error("cannot write", path,
-                               std::make_error_code(std::errc::operation_not_supported));
+  const auto refuse_with = [&](std::errc code) {
+    throw fs::filesystem_error("cannot write", path, std::make_error_code(code));
+  };
+  // Renaming would destroy a device, pipe or socket, and takes no notice of a file's permissions.
+  if (fs::is_other(old)) refuse_with(std::errc::operation_not_supported);
+  if (fs::is_regular_file(old)) {
+    const auto writers = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
+    if ((old.permissions() & writers) == fs::perms::none ||
+        !std::fstream(target, std::ios::in | std::ios::out | std::ios::binary))
+      refuse_with(std::errc::permission_denied);
   }
   const fs::path draft =
       target.parent_path() / (".kerneltd-" + std::to_string(std::random_device()()) + ".tmp");
@@ -159,12 +202,12 @@ inline void write(const std::filesystem::path& path, std::string_view bytes) {
   const auto sync = [&] { return fsync(fileno(file)); };
 #endif
   if (!file) fail("cannot write", path);
-  if (fs::is_regular_file(old)) fs::permissions(draft, old.permissions(), error);
+  if (fs::is_regular_file(old)) copy_rights(target, draft);
   const bool written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size() &&
                        std::fflush(file) == 0 && sync() == 0;
   if (std::fclose(file) == 0 && written) {
     fs::rename(draft, target, error);
-    if (!error) return;
+    if (!error) return sync_folder(target.parent_path());
   } else {
     error.assign(errno, std::generic_category());
   }

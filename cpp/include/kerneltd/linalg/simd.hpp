@@ -1,11 +1,17 @@
 // Eigen's packets, under short names: one source for SSE2, AVX2, AVX-512 and NEON.
 #pragma once
 
+#include <cfloat>
 #include <cstring>
 #include <type_traits>
 #include <utility>
 
 #include "../base/types.hpp"
+
+// These flags remove the checks for NaN, on which every guarantee about input rests.
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "kerneltd cannot be compiled with -ffast-math or -ffinite-math-only"
+#endif
 
 namespace kerneltd::simd {
 
@@ -50,7 +56,8 @@ EIGEN_ALWAYS_INLINE void store(double* to, Packet value, Index room) {
 /// special cases of Eigen's, and interleaving N packets hides the polynomial's latency.
 template <int N>
 EIGEN_ALWAYS_INLINE void exp_of_negative(Packet (&x)[N]) {
-#if defined(__GNUC__)
+// The rounding below needs each sum to be done as written, in 64 bits, which x87 does not.
+#if defined(__GNUC__) && FLT_EVAL_METHOD == 0 && defined(EIGEN_VECTORIZE)
   using Bits [[gnu::vector_size(sizeof(Packet))]] = std::uint64_t;
   // Adding 1.5 * 2^52 rounds x / ln 2 to an integer, which lands in the low bits.
   const Packet shifter = splat(6755399441055744.0 + 1023);
@@ -58,8 +65,12 @@ EIGEN_ALWAYS_INLINE void exp_of_negative(Packet (&x)[N]) {
   KERNELTD_UNROLL
   for (int i = 0; i < N; ++i) {
     power[i] = fma(x[i], splat(1.4426950408889634), shifter);
-    const Packet whole = sub(power[i], shifter);
+    // Eigen's barriers stop -funsafe-math-optimizations from cancelling or merging the terms.
+    EIGEN_OPTIMIZATION_BARRIER(power[i]);
+    Packet whole = sub(power[i], shifter);
+    EIGEN_OPTIMIZATION_BARRIER(whole);
     x[i] = fma(whole, splat(-6.93147180369123816490e-01), x[i]);
+    EIGEN_OPTIMIZATION_BARRIER(x[i]);
     x[i] = fma(whole, splat(-1.90821492927058770002e-10), x[i]);
     series[i] = splat(1.0 / 479001600);
   }
@@ -79,7 +90,12 @@ EIGEN_ALWAYS_INLINE void exp_of_negative(Packet (&x)[N]) {
     x[i] = mul(series[i], power[i]);
   }
 #else
-  for (Packet& packet : x) packet = ei::pexp(packet);
+  for (Packet& packet : x) {
+    double lanes[kLanes];
+    store(lanes, packet);
+    for (double& lane : lanes) lane = std::exp(lane);
+    packet = load(lanes);
+  }
 #endif
 }
 

@@ -62,12 +62,6 @@ class Batch {
     return sums;
   }
 
-  /// Only the next states' part of A: the sum of -weight discount z phi(s')'.
-  Matrix sum_bootstraps(const Execution& execution) {
-    current_ = 0;
-    return sum(execution).leftCols(size_);
-  }
-
  private:
   /// A scattered multiply-add costs about this many inside a dense product.
   static constexpr Index kScatterCost = 24;
@@ -166,15 +160,14 @@ class Batch {
       // Whole columns, padding included, spare small models the ragged ends of each loop.
       const Index padded = part.features.rows();
       const double discount = row_at(position).discount;
-      const simd::Packet current = simd::splat(current_), onward = simd::splat(-discount);
+      const simd::Packet onward = simd::splat(-discount);
       const double* now = part.features.col(column).data();
       const double* next = discount != 0 ? now + padded : now;
       double *trace = part.traces.col(j).data(), *target = part.targets.col(j).data();
       for (Index i = 0; i < padded; i += simd::kLanes) {
         const simd::Packet features = simd::load(now + i);
         simd::store(trace + i, features);
-        simd::store(target + i,
-                    simd::fma(simd::load(next + i), onward, simd::mul(features, current)));
+        simd::store(target + i, simd::fma(simd::load(next + i), onward, features));
       }
       for (Index s = 0; s < data_.signals; ++s) target[size + s] = transition.rewards[s];
       if (!traces_) continue;
@@ -256,7 +249,6 @@ class Batch {
   const Basis& basis_;
   const Index size_;
   Traces* traces_;          // null if there are none
-  double current_ = 1;      // the factor of phi(s) in a row's difference
   Index covariance_ = 0;    // the columns of C
   bool symmetric_ = false;  // whether only the lower triangle of A is summed
   std::vector<Index> order_;

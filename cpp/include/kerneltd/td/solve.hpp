@@ -26,18 +26,15 @@ inline bool determines_intercept(double sum) { return std::abs(sum) > 1e-9; }
 /// Readies A + ridge, where `ridge` is the diagonal that was added. It raises that to the floors,
 /// and cuts out intercepts (see Basis) that are undetermined. Returns whether it did the latter.
 inline bool make_solvable(MatrixRef system, const VectorView& ridge, Index intercepts) {
-  const Index stride = intercepts > 0 ? system.rows() / intercepts : 0;
   for (Index i = 0; i < system.rows(); ++i) {
-    const double scale = intercepts > 0 && i % stride == 0 ? 0 : std::abs(system(i, i) - ridge[i]);
+    const double scale = i < intercepts ? 0 : std::abs(system(i, i) - ridge[i]);
     system(i, i) += std::max(0.0, kLeastRelativeRidge * scale + kLeastRidge - ridge[i]);
   }
-  const auto constants = Eigen::seqN(0, intercepts, stride);
-  if (intercepts == 0 || determines_intercept(system(constants, constants).sum())) return false;
-  for (Index i = 0; i < system.rows(); i += stride) {
-    system.row(i).setZero();
-    system.col(i).setZero();
-    system(i, i) = 1;
-  }
+  auto constants = system.topLeftCorner(intercepts, intercepts);
+  if (intercepts == 0 || determines_intercept(constants.sum())) return false;
+  system.topRows(intercepts).setZero();
+  system.leftCols(intercepts).setZero();
+  constants.setIdentity();
   return true;
 }
 
@@ -47,7 +44,7 @@ inline void require_solved(bool regular, const MatrixView& weights) {
 
 /// The weights, given the factors of a system for which `make_solvable` returned `held`.
 inline Matrix solve_factored(const Lu& lu, bool held, Index intercepts, Matrix rhs) {
-  for (Index i = 0; held && i < intercepts; ++i) rhs.row(i * rhs.rows() / intercepts).setZero();
+  if (held) rhs.topRows(intercepts).setZero();
   Matrix weights = lu.solve(std::move(rhs));
   require_solved(!lu.singular(), weights);
   return weights;

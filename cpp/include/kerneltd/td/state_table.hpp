@@ -1,9 +1,8 @@
 // A table of counts for states that recur, shrunk towards a basis's values and solved sparsely.
 #pragma once
 
-#include <Eigen/IterativeLinearSolvers>
-
 #include "../features/exact_values.hpp"
+#include "../linalg/chain.hpp"
 #include "row.hpp"
 
 namespace kerneltd {
@@ -28,6 +27,12 @@ class StateTable {
   bool in_use() const { return kappas_.minCoeff() < kUnused; }
   /// The states from here on have no K yet.
   Index priced() const { return priced_; }
+
+  /// n + kappa: how many observations a state's value is worth. It is 0 for one that is not here.
+  double evidence(const VectorView& state, Index signal) const {
+    const Index found = exact_.find(state);
+    return found < 0 ? 0 : sums_(0, found) + kappas_[signal];
+  }
 
   /// Counts a row and returns its state's number. Unless it `may_grow`, a row that would need
   /// memory is left out, and gives -1.
@@ -205,31 +210,17 @@ class StateTable {
   /// Solves for V - K, with each equation divided by its n + kappa.
   void solve_signal(Index signal) {
     exact_.values().row(signal) = priors().row(signal);
-    std::vector<Eigen::Triplet<double>> entries;
+    Moves entries;
     Vector errors(priced_);
     for (int state = 0; state < priced_; ++state) {
       const double weight = sums_(0, state), share = 1 / (weight + kappas_[signal]);
       errors[state] = share * (rewards()(signal, state) + ahead(state, signal).first -
                                weight * priors()(signal, state));
-      entries.emplace_back(state, state, 1);
       for (const Move& move : moves_[state])
-        entries.emplace_back(state, int(move.to), -share * move.discounts);
+        entries.emplace_back(state, int(move.to), share * move.discounts);
     }
-    Eigen::SparseMatrix<double, Eigen::RowMajor> system(priced_, priced_);
-    system.setFromTriplets(entries.begin(), entries.end());
-    const Vector change = solve_chain(system, errors);
+    const Vector change = solve_chain(entries, errors);
     if (change.allFinite()) exact_.values().row(signal) += change.transpose();
-  }
-
-  /// BiCGSTAB alone suits a chain that mixes well. Long paths need an incomplete factorisation,
-  /// which is cheap for them and dear for the others.
-  template <class System>
-  static Vector solve_chain(const System& system, const Vector& errors) {
-    Eigen::BiCGSTAB<System> plain(system);
-    const Vector found = plain.setTolerance(1e-10).setMaxIterations(100).solve(errors);
-    if (plain.info() == Eigen::Success && (system * found).isApprox(errors, 1e-8)) return found;
-    Eigen::BiCGSTAB<System, Eigen::IncompleteLUT<double>> factored(system);
-    return factored.setTolerance(1e-10).setMaxIterations(1000).solve(errors);
   }
 
   Discounting discounting_;

@@ -1,0 +1,163 @@
+"""Finding a better policy from a log, leaving the behaviour only where the evidence supports it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._base.arrays import Flags, Floats
+from .._base.native import native
+from .._data.weights import weights_of
+from .._lstd.action_log import ActionLog
+from .._lstd.action_problem import action_basis
+from .._lstd.action_system import ActionSystem
+from .._lstd.action_table import ActionTable
+from .._lstd.policy_iteration import MOST_ROUNDS, Round, greedy, iterate
+from .._lstd.retrace import Behaviour
+from .._search.evidence import likeliest_prior
+from .._search.fixed import FixedSettings
+from .._search.kernel import action_settings, untested_settings
+from .._search.options import FOR_CONTROL
+from .._search.record import Settings
+from .caution import kernel_handicaps, table_handicaps
+from .doubly_robust import amplification
+
+#: From states to a flag for each action.
+Allowed = Callable[[Floats], Flags]
+
+
+@dataclass(frozen=True)
+class Improvement:
+    #: Those of a `Predictor` that acts.
+    options: native.PredictorOptions
+    settings: Settings
+    rounds: int
+    converged: bool
+
+
+class Improver:
+    def __init__(
+        self, log: ActionLog, fixed: FixedSettings, allowed: Allowed, is_tabular: bool
+    ) -> None:
+        self._log, self._fixed, self._is_tabular = log, fixed, is_tabular
+        self._data = log.inner(log.taken)[0]
+        self._is_shown = np.bincount(log.indices, minlength=len(log.labels)) > 0
+        self._allowed = allowed
+        self._barred = self._bars(log.data.next_states)
+
+    def search(self) -> Settings:
+        """Settings should suit a good policy's values, so a rough model finds one first."""
+        fixed, data = self._fixed, self._data
+        settings = untested_settings(data, fixed)
+        if fixed.is_complete:
+            return settings
+        system, rough, _ = self._iterate(settings, ROUGH_ROUNDS)
+        values = np.sum(
+            system.bounds.clamp(system.next_values(rough.weights)) * rough.policy, axis=1
+        )
+        targets = data.rewards + native.discounts(data, fixed.gamma) * values
+        settings = action_settings(
+            data, replace(fixed, kernel=fixed.kernel or "matern32"), rough.policy, FOR_CONTROL
+        )
+        return likeliest_prior(data, targets, len(self._log.labels), settings, fixed)
+
+    def improve(self, settings: Settings, most_rounds: int = MOST_ROUNDS) -> Improvement:
+        system, found, handicaps = self._iterate(settings, most_rounds)
+        geometry, labels = settings.geometry, self._log.labels
+        coefficients = system.basis.by_action(found.weights[:, 0])
+        options = native.PredictorOptions(
+            kernel=geometry.kernel,
+            centers=geometry.centers,
+            coefficients=coefficients,
+            actions=labels.tolist(),
+            excluded=labels[~self._is_shown].tolist(),
+        )
+        if self._fixed.safeguard:
+            options.bounds, options.preferences = system.bounds, coefficients - handicaps
+        rounds, converged = found.rounds, found.converged
+        if self._is_tabular:
+            rounds, converged = self._iterate_table(settings, options)
+        return Improvement(options, replace(settings, l2=system.l2), rounds, converged)
+
+    def _bars(self, states: Floats) -> Floats:
+        """Infinite for an action that is not allowed, and next to that for one never logged."""
+        return np.where(self._allowed(states), np.where(self._is_shown, 0, 1e50), np.inf)
+
+    def _system(self, settings: Settings, policy: Floats, reused: bool) -> ActionSystem:
+        basis = action_basis(settings.geometry, len(self._log.labels), settings.sharing)
+        system = ActionSystem(self._data, self._fixed.gamma, basis, self._fixed.n_jobs, reused)
+        system.start(policy, settings.l2)
+        return system
+
+    def _iterate(self, settings: Settings, most_rounds: int) -> tuple[ActionSystem, Round, Floats]:
+        """It starts from the behaviour. Also gives the coefficients of the handicaps."""
+        geometry, states = settings.geometry, self._data.next_states
+        behaviour = Behaviour(self._log, geometry)
+        policy = (behaviour.chances(states) + 1e-6) * (
+            self._barred == self._barred.min(axis=1)[:, None]
+        )
+        policy /= policy.sum(axis=1, keepdims=True)
+        system = self._system(settings, policy, reused=True)
+        handicaps, is_free = (
+            np.zeros((geometry.basis.size, policy.shape[1])),
+            self._fixed.l2 is None,
+        )
+        if self._fixed.safeguard:
+            system.close_ends()
+            handicaps = kernel_handicaps(system, geometry, self._data, behaviour)
+        total = self._barred + geometry.basis.predict(handicaps, states)
+        # Greedy steps seek out extrapolation, so the ridge is raised until they find little.
+        tried = []
+        for retries in reversed(range(1 + RETRIES * is_free)):
+            found = iterate(system, total, most_rounds, gives_up=retries > 0)
+            reliance = (
+                np.inf if found.is_wild else self._amplification(system, found) if is_free else 1
+            )
+            tried.append((reliance, -system.l2, found))
+            if reliance < MOST_AMPLIFICATION or not retries:
+                break
+            system.l2 *= RIDGE_GROWTH
+            system.set_policy(policy)
+        _, l2, found = min(tried, key=lambda entry: entry[:2])
+        system.l2 = -l2
+        return system, found, handicaps
+
+    def _amplification(self, system: ActionSystem, found: Round) -> float:
+        """That of the policy's mean value over the log's next states."""
+        rows = slice(None, None, 1 + len(found.policy) // 1024)
+        system.set_policy(found.policy)
+        visits = system.visits(np.hstack([self._data.next_states[rows], found.policy[rows]]))
+        return amplification(visits, weights_of(self._data))
+
+    def _iterate_table(
+        self, settings: Settings, options: native.PredictorOptions
+    ) -> tuple[int, bool]:
+        """Adds exact states to `options`, with the kernel's values as their prior."""
+        table = ActionTable(self._data, self._fixed.gamma, len(self._log.labels))
+        prior = options.bounds.clamp(
+            settings.geometry.basis.predict(options.coefficients, table.states)
+        )
+        bars = self._bars(table.states)
+        policy = (table.counts + 1e-9) / (table.counts + 1e-9).sum(axis=1, keepdims=True)
+        values, kappas = table.evaluate(prior, policy)
+        handicaps = np.zeros(prior.shape)
+        if self._fixed.safeguard:
+            doubts = settings.geometry.basis.predict(
+                options.coefficients - options.preferences, table.states
+            )
+            handicaps = table_handicaps(table, (values * policy).sum(axis=1), kappas, doubts)
+        for rounds in range(1, MOST_ROUNDS + 1):
+            scores = values - handicaps - np.minimum(bars, 1e100)
+            gain = scores.max(axis=1) - (scores * policy).sum(axis=1)
+            if converged := rounds > 1 and gain.max() <= 1e-9 * np.abs(values).max():
+                break
+            policy = greedy(scores)
+            values = table.fit(prior, table.values(prior, policy, kappas), kappas)
+        options.exact = native.ExactValues(table.states, values)
+        if self._fixed.safeguard:
+            options.exact_preferences = native.ExactValues(table.states, values - handicaps)
+        return rounds, bool(converged)
+
+
+ROUGH_ROUNDS = 12
+RETRIES, RIDGE_GROWTH, MOST_AMPLIFICATION = 3, 4, 1.5
