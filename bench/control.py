@@ -1,81 +1,111 @@
-"""Off-policy evaluation and policy iteration with default settings.
+"""Policies that `KernelLSPI` learns from logs with default settings, and the cost of many actions.
 
-python bench/control.py [intervals] [off_policy] [pendulum] [mountaincar]
+python bench/control.py [safety] [pendulum] [mountaincar] [actions]
 """
 
 import sys
 import warnings
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
+from scipy.signal import lfilter
+from sklearn.exceptions import ConvergenceWarning
 
-import baselines
 import finite_mdps
 import inverted_pendulum
 import kerneltd as ktd
+import policy_tasks
 import tasks
-from extra_tasks import as_transitions
-from timing import one_thread, timed
+from timing import one_thread, peak_megabytes, row, table, timed
+
+SEEDS = range(40, 60)
 
 
-def intervals(logs=200):
-    """How often the 95% interval holds the exact value, and the error of Q."""
-    for build, episodes in ((finite_mdps.frozen_lake, 500), (finite_mdps.river, 100)):
-        mdp = build()
-        policy, start, live = mdp.as_function(mdp.target), mdp.coordinates[:1], ~mdp.ends
-        exact, rows = mdp.action_values(mdp.target)[live], []
-        for seed in range(logs):
-            data = mdp.log(episodes, np.random.default_rng(seed))
-            with warnings.catch_warnings(action="ignore", category=ktd.UnsupportedActionWarning):
-                model = ktd.KernelLSTDQ(mdp.gamma).fit(data, policy)
-                _, low, high = model.policy_value(start, policy)
-            _, own_low, own_high = ktd.KernelLSTD(mdp.gamma).fit(data).policy_value(start)
-            rows.append(
-                (
-                    low <= mdp.start_value(mdp.target) <= high,
-                    np.isinf(high),
-                    own_low <= mdp.start_value(mdp.behaviour) <= own_high,
-                    np.mean((model.predict(mdp.coordinates[live]) - exact) ** 2),
-                    np.mean((counted(mdp, data).action_values(mdp.target)[live] - exact) ** 2),
-                )
-            )
-        held, unbounded, own_held, error, sampling = np.mean(rows, axis=0)
-        print(
-            f"{build.__name__}: KernelLSTDQ holds {held:.1%} ({unbounded:.1%} unbounded), "
-            f"KernelLSTD {own_held:.1%}; Q RMSE {error**0.5:.4f}, "
-            f"dynamic programming on the counted model {sampling**0.5:.4f}"
-        )
+def finite(mdp, episodes):
+    def value(policy):
+        return mdp.values(policy)[np.flatnonzero(mdp.starts)].mean()
 
+    def learned(act):
+        return value(np.eye(mdp.moves.shape[1])[act(mdp.coordinates)])
 
-def counted(mdp, data):
-    """The MDP with the log's own frequencies, whose error is the sampling error."""
-    index = mdp.as_function(np.arange(len(mdp.ends)))
-    cells = index(data.states), data.actions, index(data.next_states)
-    counts, pay = np.zeros((2, *mdp.moves.shape))
-    np.add.at(counts, cells, 1)
-    np.add.at(pay, cells, data.rewards)
-    moves = counts / np.maximum(1, counts.sum(2, keepdims=True))
-    return finite_mdps.FiniteMdp(
-        **vars(mdp) | dict(moves=moves, rewards=pay / np.maximum(1, counts))
+    def log(seed):
+        return mdp.log(episodes, np.random.default_rng(seed))
+
+    return (
+        mdp.gamma,
+        log,
+        mdp.coordinates[np.flatnonzero(mdp.starts)],
+        value(mdp.behaviour),
+        learned,
     )
 
 
-def off_policy(seeds=range(30, 33)):
-    for name, policy in off_policy_tasks.POLICIES.items():
-        rows = []
-        for seed in seeds:
-            data = off_policy_tasks.make(name, seed)
-            log = as_transitions(data, with_actions=True)
-            model, seconds = timed(ktd.KernelLSTDQ(data["gamma"]).fit, log, policy)
-            values = (model.predict(data["test_states"]) * data["test_policy"]).sum(1)
-            neural, neural_seconds = timed(baselines.neural_fqe, data)
-            errors = [baselines.error(data, predicted) for predicted in (values, neural)]
-            rows.append((*errors, seconds, neural_seconds))
-        print(
-            "{}: error {:.3f}, neural {:.3f}; {:.2f} s, neural {:.1f} s".format(
-                name, *np.mean(rows, 0)
-            )
+def classic(name, exploration, rows):
+    """The behaviour is the task's own policy, with this share of random actions."""
+    task, policy = tasks.TASKS[name], getattr(policy_tasks, f"{name}_policy")
+    question = policy_tasks.explored(name, policy, exploration)
+
+    def value(act, rollouts=1):
+        acting = SimpleNamespace(gamma=task.gamma, step=task.step, from_obs=task.from_obs)
+        acting.policy = act
+        return tasks.monte_carlo(acting, question.starts, 1 + rollouts, np.random.default_rng(0))[
+            0
+        ].mean()
+
+    def behaviour(s, rng):
+        return tasks.epsilon_random(task.policy(s, rng), exploration, policy(s).shape[1], rng)
+
+    return (
+        task.gamma,
+        lambda seed: question.log(rows, seed),
+        question.starts,
+        value(behaviour, 200),
+        lambda act: value(lambda s, _: act(s)),
+    )
+
+
+def safety():
+    """A policy is unsafe if its true value is below both the behaviour's and its interval."""
+    logs = {
+        "frozen_lake, 500 episodes": lambda: finite(finite_mdps.frozen_lake(), 500),
+        "river, 40 episodes": lambda: finite(finite_mdps.river(), 40),
+        "sepsis, 2,000 episodes": lambda: finite(finite_mdps.sepsis(), 2000),
+        "mountaincar, 30% random": lambda: classic("mountaincar", 0.3, 5000),
+        "cartpole, 40% random": lambda: classic("cartpole", 0.4, 5000),
+    }
+    headings = "Behaviour", "Learned: mean", "Worst", "`policy_value`", "Interval held", "Unsafe"
+    table(f"True values over {len(SEEDS)} logs", "Log", *headings)
+    for name, build in logs.items():
+        (gamma, log, starts, usual, value_of), runs = build(), []
+        for seed in SEEDS:
+            model = ktd.KernelLSPI(gamma).fit(log(seed))
+            runs.append((value_of(model.act), *model.policy_value(starts)))
+        truths, values, lows, highs = np.transpose(runs)
+        figures = (f"{x:.3g}" for x in (usual, truths.mean(), truths.min(), values.mean()))
+        held = np.sum((lows <= truths + 1e-3) & (truths - 1e-3 <= highs))
+        row(name, *figures, held, np.sum(truths < np.minimum(lows, usual)))
+
+
+def actions():
+    table("20,000 rows of two columns", "Actions", "`KernelLSTDQ.fit`, s", "MB")
+    for count in (3, 10, 25, 100, 256):
+        rng, seconds = np.random.default_rng(count), []
+        taken = rng.integers(count, size=20_001)
+        pushes = np.column_stack([np.cos(taken), np.sin(taken)]) + rng.standard_normal((20_001, 2))
+        x = lfilter([0, 0.3], [1, -0.9], pushes, axis=0)
+        log = ktd.Transitions(
+            x[:-1], np.cos(x[:-1]).sum(1), x[1:], terminated=False, actions=taken[:-1]
         )
+
+        def policy(states, count=count):
+            return (np.abs(1000 * states[:, 0]) % count).astype(int)
+
+        def fit(log=log, seconds=seconds):
+            seconds.append(timed(ktd.KernelLSTDQ(0.9).fit, log, policy)[1])
+
+        megabytes = peak_megabytes(fit)
+        row(count, f"{seconds[0]:.1f}", f"{megabytes:.0f}")
 
 
 def episode_lengths(env, model, episodes):
@@ -95,7 +125,7 @@ def random_episodes(env, episodes, seed):
     return data[data.episodes() < episodes]
 
 
-def pendulum(seeds=range(40, 60)):
+def pendulum(seeds=SEEDS):
     env, steps = inverted_pendulum.InvertedPendulum(), []
     for seed in seeds:
         model = ktd.KernelLSPI(inverted_pendulum.GAMMA).fit(random_episodes(env, 100, seed))
@@ -120,6 +150,8 @@ def mountaincar(seeds=range(40, 50)):
 
 if __name__ == "__main__":
     with one_thread():
-        for part in (intervals, off_policy, pendulum, mountaincar):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", ktd.FitWarning)
+        for part in (safety, pendulum, mountaincar, actions):
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part()

@@ -65,7 +65,7 @@ class FiniteMdp:
         )
 
     def counted(self, data):
-        """The MDP with the log's own frequencies. An action never seen in a state does as all do."""
+        """The MDP with the log's frequencies. An action never seen in a state does as all do."""
         index = self.as_function(np.arange(len(self.ends)))
         cells = index(data.states), data.actions, index(data.next_states)
         counts, pay = np.zeros((2, *self.moves.shape))

@@ -7,6 +7,7 @@ The defaults were developed on seeds 0 to 9, so these are others.
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -94,7 +95,7 @@ def off_policy(seeds=range(FIRST_SEED, FIRST_SEED + 4)):
             log = question.log(20_000, seed)
             (value, _, _), seconds = timed(interval, question, log)
             theirs = extra_tasks.cached(
-                f"neural-{name}-{seed}", lambda: timed(neural, question, log)
+                f"neural-{name}-{seed}", partial(timed, neural, question, log)
             )
             runs.append((value, theirs[0], importance_sampling(question, log), seconds, theirs[1]))
         ours, theirs, sampled = (rms(v - question.truth) for v in np.transpose(runs)[:3])
@@ -146,6 +147,7 @@ def compare(seeds=range(FIRST_SEED, FIRST_SEED + 8)):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", ktd.FitWarning)  # FrozenLake's shortest logs have few rewards
     with one_thread():
         if len(sys.argv) > 1:
             globals()[sys.argv[1]](*sys.argv[2:])

@@ -21,11 +21,14 @@ using Array = py::array_t<Scalar, py::array::c_style | py::array::forcecast>;
 /// Each instruction set's module has classes of its own, so that several can be loaded at once.
 template <class... Types>
 py::class_<Types...> bind_class(py::handle scope, const char* name, const char* doc = "") {
+  py::class_<Types...> bound(scope, name, doc, py::module_local());
+  // pybind11 would give an object that only `__new__` has made raw memory, to be read as its value.
+  py::detail::get_type_info(reinterpret_cast<PyTypeObject*>(bound.ptr()))->operator_new =
+      [](std::size_t) -> void* { throw py::type_error("this object has not been initialised"); };
   // Under the two oldest protocols, pickle's own route would abort the process.
-  return py::class_<Types...>(scope, name, doc, py::module_local())
-      .def("__reduce__", [name](const py::handle&) {
-        throw py::type_error(std::string("cannot pickle a '") + name + "' object");
-      });
+  return bound.def("__reduce__", [name](const py::handle&) {
+    throw py::type_error(std::string("cannot pickle a '") + name + "' object");
+  });
 }
 
 /// Lets other threads run for as long as it lives.

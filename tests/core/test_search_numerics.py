@@ -45,10 +45,10 @@ def test_solve_matches_numpy(size):
 def test_an_action_basis_is_a_block_of_features_for_each_action():
     kernel, chances = native.Kernel(), np.random.default_rng(3).dirichlet([1, 1], len(STATES))
     basis = native.ActionBasis(
-        native.KernelBasis(kernel, CENTERS, True, native.RidgeNorm.rkhs), 2, 0
+        native.KernelBasis(kernel, CENTERS, True, native.RidgeNorm.rkhs), 2, 0, 1 + len(CENTERS)
     )
     own = np.column_stack([np.ones(len(STATES)), kernel(STATES, CENTERS)])
-    features = np.hstack([chances[:, :1] * own, chances[:, 1:] * own])
+    features = (own[:, :, None] * chances[:, None]).reshape(len(STATES), -1)
     inputs, weights = np.hstack([STATES, chances]), RNG.standard_normal((36, 3))
     assert_allclose(basis.predict(weights, inputs), features @ weights, atol=1e-12)
     groups = np.arange(len(STATES)) % 5

@@ -30,7 +30,7 @@ def test_one_terminal_transition_has_its_reward_as_its_value():
     assert ktd.KernelLSPI(0.9).fit(data).predict([[0.0]])[0] == pytest.approx([1])
 
 
-@pytest.mark.parametrize(("n_jobs", "sharing"), [(1, 0), (1, 0.9), (2, 0.5)])
+@pytest.mark.parametrize(("n_jobs", "sharing"), [(1, 0), (1, 0.9), (2, 0.5), (1, 0.99)])
 def test_lstdq_matches_the_reference(n_jobs, sharing):
     data = replaced(LOG, terminated=LOG.next_states[:, 0] == 7)
     model = ktd.KernelLSTDQ(0.9, n_jobs=n_jobs, sharing=sharing, **FIXED).fit(data, TARGET)
@@ -39,7 +39,7 @@ def test_lstdq_matches_the_reference(n_jobs, sharing):
 
 
 def test_lspi_matches_the_reference():
-    model = ktd.KernelLSPI(0.9, **FIXED).fit(LOG)
+    model = ktd.KernelLSPI(0.9, safeguard=False, **FIXED).fit(LOG)
     weights = reference.lspi(LOG, 2, PLACES, 1.0, 0.9, 0.01)
     assert_allclose(model.predict(PLACES), reference.features(PLACES, PLACES, 1) @ weights, 1e-8)
     assert model.converged_
@@ -83,7 +83,8 @@ def test_an_action_that_the_log_never_shows_is_named():
     with pytest.warns(ktd.UnsupportedActionWarning, match="action 2 "):
         model = ktd.KernelLSTDQ(0.9).fit(LOG, always(2))
     with pytest.warns(ktd.UnsupportedActionWarning, match="action 2 "):
-        assert model.policy_value(PLACES[:1], always(2))[1:] == (-np.inf, np.inf)
+        _, low, high = model.policy_value(PLACES[:1], always(2))
+    assert (low, high) == pytest.approx((LOG.rewards.min() / 0.1, LOG.rewards.max() / 0.1))
 
 
 @pytest.mark.filterwarnings("ignore:.*guesses")
@@ -91,13 +92,15 @@ def test_an_action_missing_at_one_state_matters_only_if_the_policy_gets_there():
     data = LOG[(LOG.states[:, 0] != 4) | (LOG.actions == 0)]
     model = ktd.KernelLSTDQ(0.9, **FIXED).fit(data, always(1))
     with pytest.warns(ktd.UnsupportedActionWarning, match="action 1 "):
-        assert model.policy_value(PLACES[:1], always(1)).high == np.inf
+        _, low, high = model.policy_value(PLACES[:1], always(1))
+    assert high - low > 10
 
     def stays_low(states):
         return np.where((states[:, 0] == 2) | (states[:, 0] == 3), 0, 1)
 
     model = ktd.KernelLSTDQ(0.9, **FIXED).fit(data, stays_low)
-    assert model.policy_value(PLACES[:1], stays_low).high < np.inf
+    _, low, high = model.policy_value(PLACES[:1], stays_low)
+    assert high - low < 2
 
 
 @pytest.fixture(scope="module")
@@ -125,7 +128,10 @@ def test_continuous_actions_match_the_closed_form(regulator):
 def test_continuous_actions_outside_the_log_are_shown(regulator):
     model = ktd.KernelLSTDQ(0.9, max_centers=50).fit(regulator, always(3.0))
     with pytest.warns(ktd.UnsupportedActionWarning, match=r"such as \[3\.\]"):
-        assert model.policy_value([0.0], always(3.0)).high == np.inf
+        _, low, high = model.policy_value([0.0], always(3.0))
+    assert (low, high) == pytest.approx(
+        (regulator.rewards.min() / 0.1, regulator.rewards.max() / 0.1)
+    )
 
 
 def test_lspi_finds_the_optimal_policy_under_the_actions_own_labels():

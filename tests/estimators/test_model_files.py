@@ -61,12 +61,17 @@ def test_version_1_action_values_load():
     assert policy.act(states).tolist() == np.loadtxt(FIXTURES / "lspi.txt").tolist()
 
 
-def test_version_1_intervals_stay():
+def test_version_1_models_still_give_intervals():
+    """They now allow for more than noise, so they are wider than the ones that were recorded."""
     intervals = [
         ktd.load(FIXTURES / "automatic.ktd").policy_value(PROBES),
         ktd.load(FIXTURES / "evaluator.ktd").policy_value(PROBES, either_action),
     ]
-    assert_agree(np.array(intervals), np.loadtxt(FIXTURES / "intervals.txt"))
+    for (value, low, high), (old, *ends) in zip(
+        intervals, np.loadtxt(FIXTURES / "intervals.txt"), strict=True
+    ):
+        assert abs(value - old) < 1e-9 or ends[0] < value < ends[1]
+        assert 0.8 < (high - low) / np.ptp(ends) < 4
 
 
 def test_version_1_pickles_open():

@@ -163,3 +163,35 @@ def test_unsuitable_models_and_tests_are_refused(ax):
         plots.learning_curve(linear, DATA, PROBES, ax=ax)
     with pytest.raises(ValueError, match=r"expected \(20,\)"):
         plots.learning_curve(linear, DATA, PROBES, [1.0], ax=ax)
+
+
+def test_standard_errors_are_drawn_as_a_band_or_a_map():
+    x = np.random.default_rng(0).standard_normal((501, 2))
+    model = ktd.KernelLSTD(0.5).fit(ktd.Transitions(x[:-1], x[:-1, 0], x[1:], terminated=False))
+    ax = ktd.plots.value_function(model, 0, at=[0, 0], limits=(-1, 1), std=True, coverage=False)
+    value, error = model.predict([[1, 0]], return_std=True)
+    assert ax.collections[0].get_paths()[0].vertices[:, 1].max() == pytest.approx(
+        (value + 2 * error)[0]
+    )
+    ax = ktd.plots.value_function(model, limits=[(-1, 1)] * 2, std=True, resolution=3)
+    assert ax.collections[0].get_array()[1, 2] == pytest.approx(error[0])
+
+
+def test_a_comparison_is_drawn_best_first_with_names_as_text():
+    actions = np.arange(200) % 2
+    rewards = actions + np.random.default_rng(0).standard_normal(200)
+    data = ktd.Transitions(0 * rewards, rewards, 0 * rewards, terminated=True, actions=actions)
+    result = ktd.compare(data, {f"$a_{a}$": lambda s, a=a: np.full(len(s), a) for a in (1, 0)}, 1)
+    ax = ktd.plots.comparison(result, against="$a_0$")
+    assert ax.lines[0].get_xdata().tolist() == [0, result.difference("$a_1$", "$a_0$").value]
+    top = ax.get_yticklabels()[-1]
+    assert top.get_text().startswith("$a_1$")
+    assert not top.get_parse_math()
+
+
+def test_the_returns_curve_has_every_episode():
+    model = ktd.KernelLSPI(0.9).learn(pytest.importorskip("gymnasium").make("CartPole-v1"), 500, 0)
+    lines = ktd.plots.returns_curve(model).lines
+    assert sorted(np.concatenate([line.get_xdata() for line in lines])) == list(
+        model.learning_curve_[:, 0]
+    )

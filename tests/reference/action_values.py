@@ -23,7 +23,7 @@ def lstdq(log, policy, centers, bandwidth, gamma, l2, sharing=0.9):
     gram = np.zeros((size, size))
     gram[1:, 1:] = features(centers, centers, bandwidth)[:, 1:] + 1e-8 * np.eye(size - 1)
     penalty = np.kron(np.linalg.inv(sharing + (1 - sharing) * np.eye(count)), gram)
-    penalty[::size, ::size] = (np.eye(count) - 1 / count) / (1 - sharing)
+    penalty[::size, ::size] = (np.eye(count) - 1 / count) / (1 - min(sharing, 0.9))
     return np.linalg.solve(matrix + l2 * penalty, vector).reshape(count, size).T
 
 

@@ -11,7 +11,8 @@ def test_the_steadiest_ridge_lies_between_the_poles_and_the_shrinkage():
     def values_at(l2):
         return np.array([0, 1 / (1 + l2) + 1e-5 / (l2 - 2e-4)])
 
-    assert steadiest_l2(values_at, [10.0**power for power in range(-5, 2)]) == 0.01
+    l2s = [10.0**power for power in range(-5, 2)]
+    assert steadiest_l2(np.array([values_at(l2) for l2 in l2s]), l2s) == 0.01
 
 
 def test_handicaps_cannot_make_the_descent_cycle():

@@ -92,7 +92,7 @@ class KernelLSPI(ActionEstimator):
             ConvergenceWarning: If the policy does not settle.
         """
         rows = counted_with_actions(data, self.gamma)
-        if np.ndim(rows.actions) != 1:
+        if np.asarray(rows.actions).ndim != 1:
             raise ValueError("KernelLSPI needs discrete actions; log them as one integer a row")
         if allowed is not None and not callable(allowed):
             raise TypeError(f"allowed must be a function from states to a mask, not {allowed!r}")

@@ -34,6 +34,7 @@ LONGEST_EPISODE = 1000
 RANDOM_SHARES, BLIND_SHARE = (0.3, 0.6), 0.1
 #: Each refit draws its ridge from this range times the root of the rows, and the trials choose.
 L2S = 0.0013, 0.0055
+#: The most promising policies that stay in the race beside the latest and the leader.
 ENTRANTS = 5
 
 Act = Callable[[Floats], Integers]
@@ -78,7 +79,7 @@ class _Race:
 
         def bound(entrant: _Candidate) -> float:
             if not entrant.returns:
-                return sign * np.inf
+                return np.inf if sign > 0 else -np.inf
             # The last term breaks ties: towards the less tried, or to the more proven.
             return np.mean(entrant.returns) + sign * (spread + 1e-9) / np.sqrt(len(entrant.returns))
 
@@ -103,7 +104,8 @@ class Learning:
 
     def run(self, keep: Keep) -> None:
         """Calls `keep` with each new best policy, and stops if it returns True."""
-        race, best, explore = _Race(), None, self._random
+        race, best = _Race(), None
+        explore: Act = self._random
         with Progress("Learning", self._budget, " steps") as progress:
             while self._taken < self._budget:
                 is_blind = False

@@ -73,7 +73,7 @@ class KernelLSTDQ(ActionEstimator):
         l2: As for `KernelLSTD`.
         centers: Fixed centres. With continuous actions, each is a state followed by an action.
         max_centers: The most centres that the search may place.
-        sharing: The prior correlation between the values of two discrete actions, from 0 to 0.999.
+        sharing: The prior correlation between the values of two discrete actions, up to 0.99999.
             The higher it is, the more a rare action borrows from the others.
         safeguard: As for `KernelLSTD`.
         n_jobs: Threads: None is 1 unless joblib says more; -1 is all.
@@ -102,7 +102,7 @@ class KernelLSTDQ(ActionEstimator):
     def _adopt_evaluation(self, evaluator: PolicyEvaluator, index: int, policy: Policy) -> None:
         found, log, geometry = evaluator.evaluate(index), evaluator.log, evaluator.settings.geometry
         probes = _states_at_centers(log.inner(log.taken)[0], geometry)[:, : log.data.shape[1]]
-        notes = {
+        notes: dict[str, Any] = {
             "columns": log.data.columns,
             "state_columns": log.data.shape[1],
             "l2": found.l2,
@@ -114,7 +114,7 @@ class KernelLSTDQ(ActionEstimator):
             "probes": [probes, log.read(ask(policy, probes))],
             "safeguarded": found.is_closed,
             "transitions": len(log.data),
-            "exact_states": 0 if found.exact is None else len(evaluator.table.states),
+            "exact_states": len(evaluator.table.states) if found.exact and evaluator.table else 0,
             "search": evaluator.settings.attempts,
         }
         if validation := evaluator.settings.validation:

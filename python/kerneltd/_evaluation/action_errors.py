@@ -27,7 +27,7 @@ class ActionErrors:
     influences: Floats
     #: `(rows, actions)`: the discounted number of choices to come that the log does not show.
     exposures: Floats
-    #: `(rows, 1)`: likewise, of steps out of the range of the log's states.
+    #: `(rows, 1)`: likewise, the sum of the `excursions` out of the log's range.
     exits: Floats
     #: `(rows, 1)`: the doubly robust estimate of the value.
     values: Floats

@@ -17,20 +17,23 @@ def range_of(states: Floats) -> native.Extent:
     return seen
 
 
-def leaves(data: Transitions, seen: native.Extent) -> Floats:
-    """1 for each row whose next state is outside what was `seen`, and is not terminal."""
-    return 1.0 * (seen.clamp(data.next_states) != data.next_states).any(axis=1) * ~data.terminated
+def excursions(data: Transitions) -> Floats:
+    """How far each next state lies outside the range of the states, as a share of that, up to 1."""
+    seen = range_of(data.states)
+    gaps = np.abs(seen.clamp(data.next_states) - data.next_states)
+    return np.minimum(1, (gaps / (seen.high - seen.low + 1e-100)).max(axis=1)) * ~data.terminated
 
 
 def beyond_weights(model: native.KernelLstd, data: Transitions) -> Floats:
     """Coefficients for the value of a task that ends, and pays 1, on leaving the range."""
     options = model.options()
-    exits = leaves(data, model.range() if options.safeguard else range_of(data.states))
+    seen = model.range() if options.safeguard else range_of(data.states)
+    exits = (seen.clamp(data.next_states) != data.next_states).any(axis=1) & ~data.terminated
     basis = coefficient_geometry(options).basis
     if not exits.any():
         return np.zeros(basis.size)
     rewards = exits * native.discounts(data, options.endless_gamma)
-    task = replaced(data, rewards=rewards, terminated=data.terminated | (exits > 0))
+    task = replaced(data, rewards=rewards, terminated=data.terminated | exits)
     matrix, rhs = np.hsplit(basis.sums(task, options.endless_gamma, options.trace_decay), [-1])
     return basis.solve(matrix, basis.penalty(), options.l2, rhs)[:, 0]
 

@@ -12,8 +12,8 @@ from .support import Support
 
 #: The standard errors by which an action must beat the behaviour.
 CAUTION = 2.0
-#: The states at which the doubt is worked out, and the draws from which.
-STATES, DRAWS = 2048, 32
+#: The states at which the doubt is worked out, and the fewest draws that it is from.
+STATES, DRAWS = 1024, 32
 NOVELTY_RIDGE = 0.1
 
 
@@ -22,10 +22,10 @@ def doubt(system: ActionSystem, geometry: Geometry, states: Floats, behaviour: F
     were the standard deviation of a TD error 1.
     """
     squares = np.zeros(behaviour.shape)
-    draws = system.posterior_draws(DRAWS)
-    for block in np.array_split(np.arange(len(states)), 1 + behaviour.size * DRAWS // 2**22):
-        tables = np.hstack([system.basis.by_action(draw) for draw in draws.T])
-        values = geometry.basis.predict(tables, states[block]).reshape(len(block), DRAWS, -1)
+    count = DRAWS * (4 if behaviour.shape[1] <= 32 else 1)
+    tables = np.hstack([system.basis.by_action(own) for own in system.posterior_draws(count).T])
+    for block in np.array_split(np.arange(len(states)), 1 + behaviour.size * count // 2**22):
+        values = geometry.basis.predict(tables, states[block]).reshape(len(block), count, -1)
         values -= np.einsum("sda,sa->sd", values, behaviour[block])[..., None]
         squares[block] = np.mean(values**2, axis=1)
     return np.sqrt(squares)

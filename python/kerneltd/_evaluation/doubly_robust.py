@@ -11,7 +11,7 @@ from .._lstd.action_log import ActionLog, basis_inputs
 from .._lstd.action_system import ActionSystem
 from .._lstd.returns import Trajectories
 from .action_errors import ActionErrors
-from .beyond import leaves, range_of
+from .beyond import excursions
 from .intervals import cluster_sums, clusters_of
 
 #: With more amplification than this, rows are weighted by their visits, up to so many times.
@@ -107,7 +107,7 @@ def kernel_errors(
     pulls += np.sqrt(noise * observation_weight(log.data) / pulls.shape[1]) * draws
     pulls *= growth * min(stretch, 10) ** EXTRAPOLATION_POWER
 
-    gaps = np.column_stack([choices.lacking, leaves(log.data, range_of(log.data.states))])
+    gaps = np.column_stack([choices.lacking, excursions(log.data)])
     rows, kinds = np.nonzero(gaps)
     amounts = (counts * paths.discounts)[rows] * gaps[rows, kinds]
     gaps = basis.sum_by_group(inputs[rows], amounts, kinds, gaps.shape[1])

@@ -87,7 +87,7 @@ class PolicyEvaluator:
         """The settings are chosen for a blend, in which the policies take the rows in turn."""
         count, labels = len(policies), np.empty(0, dtype=np.int64)
         answers = [ask(policy, data.next_states) for policy in policies]
-        if np.ndim(data.actions) == 1:
+        if np.asarray(data.actions).ndim == 1:
             labels = action_labels(np.asarray(data.actions), answers)
         log = ActionLog(data, labels)
         blend = log.read(answers[0]).copy()

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._base.arrays import Floats, Integers
 from .._base.native import native
+from .._data.distinct import distinct_rows
 from .._data.logs import has_sample, sample_of
 from .._data.transitions import Transitions
 from .._data.weights import as_observations, weights_of
@@ -31,6 +32,11 @@ from .validation import STALE_GROWTH, cross_validate
 LEAST_ROWS = 256
 #: The rows on each side in the search for neighbours from different clusters.
 PAIRED_ROWS = 4096
+#: The share of those pairs that count as neighbours.
+CLOSEST = 0.25
+#: A value's variance over the square of a typical move to its held-out value. Normal errors alone
+#: would make it 6.6; the rest is for the bias that all folds share.
+MOVE_FACTOR = 12
 #: A correction by the returns begins to count at this many of its standard errors.
 LEAST_CORRECTION = 1.5
 
@@ -68,7 +74,9 @@ class StateErrors:
     is_whole: bool
     #: `(cells, signals)`: the variance of an error that neighbouring cells do not share.
     local: Floats
-    #: Likewise, that of one return.
+    #: The same for a typical state. A few states hold much of the error, and only a mean feels them.
+    typical: Floats
+    #: Likewise, the variance of one return.
     noise: Floats
     #: Coefficients for the share of the future that is beyond the log, and what that may be worth.
     beyond: Floats
@@ -104,7 +112,7 @@ class StateErrors:
         )
         shared, spacing = _shared_by_neighbours(geometry, data.states, gaps, clusters)
         noise = by_cell(gaps**2)
-        local = shared * noise
+        local = typical = shared * noise
         if evidence.held_out is not None:
             # A fit to the other folds of the sample differs from this one by (4 each - 3) / 3 times
             # the variance of this one's error. That includes the trend's, which the sums leave out.
@@ -115,8 +123,14 @@ class StateErrors:
             growth = masses @ by_cell((gaps + moves) ** 2) / (masses @ noise + 1e-300)
             factors = np.clip(growth, 1, 100)[:, None, None] ** 0.25
             influences, residuals = (_spread(part, factors) for part in (influences, residuals))
-            shown = _variances(geometry.basis, influences, geometry.centers)
-            local += np.maximum(0, (FOLDS - 1) * by_cell(moves**2) - (shown if len(shown) else 0))
+            if distances.any():  # else each state has a weight of its own, and the sums tell all
+                shown = _variances(geometry.basis, influences, geometry.centers)
+                local = local + np.maximum(0, (FOLDS - 1) * by_cell(moves**2) - shown)
+                # Roots keep a few wild rows from speaking for their cells.
+                roots = np.sqrt(np.abs(moves))
+                usual = MOVE_FACTOR * (by_cell(roots) * np.average(roots, 0, weights)) ** 2
+                usual += np.clip(growth - 1, 0, 1) * np.median(gaps**2, axis=0)
+                typical = typical + np.maximum(0, usual - shown)
         return cls(
             model.steps,
             geometry.centers,
@@ -124,6 +138,7 @@ class StateErrors:
             residuals,
             evidence.steps == model.steps and evidence.each < 1 + 1e-5,
             local,
+            typical,
             noise,
             beyond_weights(model, data),
             unknown_range(limits_of(model.limits(), model.signals), values),
@@ -145,11 +160,15 @@ class StateErrors:
         value = value + trust * gap
         held_back = (1 - trust) * influences.sum(axis=0) * (self.is_whole and is_fresh)
         variance = trust * np.maximum(0, scatter(residuals, 0) - scatter(influences, 0))
+        # Errors of single states average out. Those that a cell shares would show in its returns.
+        first_rows, labels = distinct_rows(states)
+        own = (np.bincount(labels) / len(states)) ** 2 @ self.local[cells[first_rows]]
+        shown = scatter(residuals, 0) + residuals.sum(axis=0) ** 2
         below, above = unknown.mean() * np.abs(self.unknown - value)
         return Estimate(
             value,
             influences * self._ageing(model),
-            variance + shares**2 @ self.local,
+            variance + own + np.minimum(shares**2 @ self.local - own, shown),
             below + np.maximum(0, -held_back),
             above + np.maximum(0, held_back),
             *limits_of(model.limits(), model.signals),
@@ -163,7 +182,7 @@ class StateErrors:
         # A state with a value of its own is known as well as its own visits allow.
         visits = model.evidence(states)
         counted = np.where(visits > 0, self.noise[cells] / np.maximum(1, visits), 0)
-        variances = np.maximum(variances + self.local[cells], counted)
+        variances = np.maximum(variances + self.typical[cells], counted)
         if self.influences.shape[-1] < 2:
             unknown[:] = 1
         return np.sqrt(variances + np.outer(unknown, np.ptp(self.unknown, axis=0) / 4) ** 2)
@@ -183,7 +202,7 @@ class StateErrors:
         """Each state's cell, and the share of its future that the log does not show."""
         cells, distances = _cells(geometry, states)
         beyond = geometry.basis.predict(self.beyond[:, None], states)[:, 0]
-        return cells, np.clip(np.maximum(beyond, distances / self.reach - 1), 0, 1)
+        return cells, np.clip(np.maximum(beyond, distances / self.reach - 1.5), 0, 1)
 
 
 def current_errors(
@@ -227,7 +246,7 @@ def _residuals(model: native.KernelLstd, data: Transitions) -> tuple[Floats, Flo
 def _shared_by_neighbours(
     geometry: Geometry, states: Floats, gaps: Floats, clusters: Integers
 ) -> tuple[Floats, float]:
-    """The share of the `gaps`' variance that is the model's error; and how far neighbours are apart.
+    """The share of the `gaps`' variance that is the model's error, and the neighbours' spacing.
 
     Neighbours from different clusters have the error in common, and none of their noise.
     """
@@ -236,13 +255,18 @@ def _shared_by_neighbours(
     if len(theirs) == 0:
         return np.zeros(gaps.shape[1]), 0.0
     near, distances = native.nearest_centers(geometry.kernel, states[theirs], states[ours])
+    spacing, is_close = (
+        float(np.quantile(distances, 0.99)),
+        distances <= np.quantile(distances, CLOSEST),
+    )
+    ours, near = ours[is_close], near[is_close]
     products = gaps[ours] * gaps[theirs[near]] / (np.sum(gaps[ours] ** 2, axis=0) + 1e-300)
     doubt = sum(
         scatter(np.array([np.bincount(labels // 2, own) for own in products.T]), 1)
         for labels in (clusters[ours], clusters[theirs[near]])
     )
     shared = np.clip(products.sum(axis=0) - np.sqrt(doubt), 0, 1)
-    return shared, float(np.quantile(distances, 0.99))
+    return shared, spacing
 
 
 def _cells(geometry: Geometry, states: Floats) -> tuple[Integers, Floats]:

@@ -15,7 +15,7 @@ KEPT_STATES = 4096
 LEAST_RADIUS = 1e-6
 #: An action is absent if none of this many neighbouring states (for each discrete action) has it.
 NEIGHBOURS = 50
-#: With more actions than this, the neighbours would be much of the sample, so all of the log is used.
+#: With more actions, the neighbours would be much of the sample, so the whole log stands in.
 MOST_COMPARED = 16
 #: Fewer showings than this in the whole log are too few to trust.
 FEWEST_SHOWINGS = 3
@@ -118,7 +118,7 @@ class Support:
         return KDTree(self._scaled(self.states)).query(self._scaled(states), range(1, count + 1))
 
     def _remoteness(self, nearby: Floats, actions: Floats) -> Floats:
-        """From 0 to 1 as each action goes far beyond the spacing of those `nearby`: `(n, count, a)`."""
+        """From 0 to 1 as each action outruns the spacing of those `nearby`: `(n, count, a)`."""
         units = self.actions.std(axis=0) + 1e-6 * np.abs(self.actions).max(axis=0) + 1e-300
 
         def gaps(points: Floats, others: Floats) -> Floats:

@@ -48,7 +48,7 @@ class ActionLog:
         return np.eye(len(self.labels))[self.indices] if self.is_discrete else actions
 
     def read(self, answer: NDArray[Any]) -> Floats:
-        return read_choices(answer, self.labels, np.shape(self.data.actions)[-1])
+        return read_choices(answer, self.labels, np.asarray(self.data.actions).shape[-1])
 
     def inner(self, choices: Floats) -> tuple[Transitions, Floats]:
         """The log on the inner basis, and the probabilities, given each next state's `choices`."""

@@ -21,7 +21,7 @@ MOST_KEPT = 2**25
 WATCHED_STATES = 2048
 
 
-def cholesky(matrix: Floats) -> Floats:
+def _cholesky(matrix: Floats) -> Floats:
     """Of a matrix that may be singular."""
     floor = 1e-12 * np.abs(matrix).max() + 1e-100
     return np.linalg.cholesky(matrix + floor * np.eye(len(matrix)))
@@ -29,7 +29,7 @@ def cholesky(matrix: Floats) -> Floats:
 
 def normal_draws(precision: Floats, count: int) -> Floats:
     draws = np.random.default_rng(0).standard_normal((len(precision), count))
-    return solve_triangular(cholesky(precision), draws, lower=True, trans="T", check_finite=False)
+    return solve_triangular(_cholesky(precision), draws, lower=True, trans="T", check_finite=False)
 
 
 class ActionSystem:
@@ -130,7 +130,7 @@ class ActionSystem:
     def prior_draws(self, count: int) -> Floats:
         """Columns whose covariance is the ridge."""
         draws = np.random.default_rng(0).standard_normal((self.basis.size, count))
-        return np.sqrt(self.l2) * cholesky(self._penalty) @ draws
+        return np.sqrt(self.l2) * _cholesky(self._penalty) @ draws
 
     def posterior_draws(self, count: int) -> Floats:
         """Columns whose covariance is `(C + ridge)^-1`: a regression's errors under unit noise."""

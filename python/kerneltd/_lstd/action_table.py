@@ -35,14 +35,19 @@ class ActionTable:
         both = np.vstack([data.states, data.next_states])
         first_rows, labels = distinct_rows(both)
         self.states, (self.now, self.after) = both[first_rows], np.split(labels, 2)
-        self.pairs, self._shape = self.now * actions + data.actions, (len(first_rows), actions)
+        self.pairs, self._shape = (
+            self.now * actions + np.asarray(data.actions),
+            (len(first_rows), actions),
+        )
         self.weights = weights_of(data) / observation_weight(data)
         self.discounts, self._rewards = native.discounts(data, gamma), data.rewards
         self.counts = self.sums(np.ones(len(data)))
 
     def sums(self, terms: Floats) -> Floats:
         size = len(self.states) * self._shape[1]
-        return np.bincount(self.pairs, self.weights * terms, size).reshape(self._shape)
+        return (
+            np.bincount(self.pairs, self.weights * terms, size).astype(float).reshape(self._shape)
+        )
 
     def targets(self, values: Floats) -> Floats:
         """Each row's `r + γ V(s')`."""
@@ -68,7 +73,8 @@ class ActionTable:
         """V"""
         shares, guess = self.shares(policy, kappas), (prior * policy).sum(axis=1)
         errors = shares * (self.targets(guess) - prior.flat[self.pairs])
-        return guess + self.ahead(shares, np.bincount(self.now, errors, len(guess))[:, None])[:, 0]
+        totals = np.bincount(self.now, errors, len(guess)).astype(float)
+        return guess + self.ahead(shares, totals[:, None])[:, 0]
 
     def noise(self, values: Floats) -> float:
         """The variance of one target about its pair's mean."""
@@ -105,7 +111,7 @@ class ActionTable:
         return Kappas(kappa(between, visits, 1.0), kappa(within, self.counts, shown))
 
     def evaluate(self, prior: Floats, policy: Floats) -> tuple[Floats, Kappas]:
-        """Q, shrunk as far as the counts call for. The noise depends on V, so it takes two rounds."""
+        """Q, shrunk as far as the counts call for. The noise depends on V, hence two rounds."""
         values = (prior * policy).sum(axis=1)
         for _ in range(2):
             kappas = self.kappas(prior, values)

@@ -12,10 +12,12 @@ from .._data.logs import replaced
 from .._data.transitions import Transitions
 from .._data.weights import observation_weight, weights_of
 from .._lstd.action_problem import action_basis
-from .._lstd.action_system import cholesky
 from .fixed import FixedSettings
 from .options import DEFAULT
 from .record import Settings
+
+#: Actions are taken to be more alike unless the likelihood is against it by this, in logarithms.
+PARSIMONY = 3.0
 
 
 def likeliest_prior(
@@ -34,27 +36,28 @@ def likeliest_prior(
         native.ActionStatistics(basis, task, 0, False, fixed.n_jobs).sums(), [-1]
     )
     total = weights @ targets**2
+    # Both determinants must see the same jitter, or rounding would decide between priors.
+    jitter = (1e-6 + 1e-9 * np.abs(covariance).max() / unit) * np.eye(basis.size)
 
     @cache
     def prior(sharing: float) -> tuple[Floats, float]:
-        penalty = action_basis(geometry, actions, sharing).penalty()
+        penalty = action_basis(geometry, actions, sharing).penalty() + jitter
         proper = penalty.copy()
         proper[:actions, :actions] += 1  # for the intercepts' mean, which is free
-        return penalty, np.log(np.diag(cholesky(proper))).sum()
+        return penalty, np.log(np.diag(np.linalg.cholesky(proper))).sum()
 
     @cache
     def loss(l2: float, sharing: float) -> float:
         penalty, size = prior(sharing)
-        factor = cholesky(covariance + l2 * penalty)
+        factor = np.linalg.cholesky(covariance + l2 * penalty)
         explained = np.sum(solve_triangular(factor, sums, lower=True, check_finite=False) ** 2)
         misfit = weights.sum() / unit / 2 * np.log(max(total - explained, 1e-12 * total) + 1e-300)
         return misfit + np.log(np.diag(factor)).sum() - size - (len(sums) - 1) / 2 * np.log(l2)
 
-    l2s = (
-        [unit * l2 for l2 in DEFAULT.l2s if l2 >= LEAST]
-        if fixed.l2 is None
-        else [max(fixed.l2, 1e-30)]
-    )
+    least = DEFAULT.untested_l2
+    l2s = [unit * l2 for l2 in DEFAULT.l2s if l2 >= least]
+    if fixed.l2 is not None:
+        l2s = [max(fixed.l2, unit * least)]
     sharings = DEFAULT.sharings if fixed.sharing is None else [fixed.sharing]
     here = 0, 0
     while True:  # downhill from the weakest prior
@@ -64,11 +67,10 @@ def likeliest_prior(
             for a, b in ((i, j), (i + 1, j), (i, j + 1))
             if a < len(l2s) and b < len(sharings)
         ]
-        here = min(near, key=lambda place: loss(l2s[place[0]], sharings[place[1]]))
+        here = min(
+            near, key=lambda place: loss(l2s[place[0]], sharings[place[1]]) - PARSIMONY * place[1]
+        )
         if here == (i, j):
             return replace(
                 settings, l2=l2s[i] if fixed.l2 is None else fixed.l2, sharing=sharings[j]
             )
-
-
-LEAST = DEFAULT.untested_l2

@@ -84,8 +84,8 @@ class FixedSettings:
     ) -> "FixedSettings":
         fixed = cls.of(parameters | {"trace_decay": 0.0}, data)
         fixed.options(data)  # checks the ranges
-        if not 0 <= (fixed.sharing or 0) <= 0.999:
-            raise ValueError(f"sharing is {fixed.sharing}, but must be between 0 and 0.999")
+        if not 0 <= (fixed.sharing or 0) <= 0.99999:
+            raise ValueError(f"sharing is {fixed.sharing}, but must be between 0 and 0.99999")
         count = 0 if fixed.centers is None else len(fixed.centers)
         if (weights := weight_count(count, actions)) > native.MAX_SIZE:
             raise ValueError(

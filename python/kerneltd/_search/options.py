@@ -89,7 +89,7 @@ class SearchOptions:
     #: The ridges among which action values that are too many to validate take the steadiest.
     steady_l2s: Sequence[float] = tuple(10 ** (half / 2) for half in range(-8, 1))
     #: The correlations between actions that policy iteration may choose. The first is the start.
-    sharings: Sequence[float] = (0.9, 0.99, 0.999)
+    sharings: Sequence[float] = (0.9, 0.99, 0.999, 0.99999)
     #: For a model that has no validation behind it.
     untested_l2: float = 0.01
     untested_spacing: float = 0.1

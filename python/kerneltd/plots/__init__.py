@@ -24,12 +24,20 @@ from .._estimators.oskrlstd import OSKRLSTDL1, OSKRLSTDL2
 from .._estimators.predictor import Predictor
 from .._estimators.sparse import SparseLSTD
 from ._drawing import LITERAL, add_to_legend, axes, require_matplotlib
+from ._policies import comparison, returns_curve
 from ._slices import Slice, choose_slice, column_labels, keeps_sample
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["dictionary_curve", "l1_path", "learning_curve", "value_function"]
+__all__ = [
+    "comparison",
+    "dictionary_curve",
+    "l1_path",
+    "learning_curve",
+    "returns_curve",
+    "value_function",
+]
 
 #: Below this coverage a model is extrapolating.
 _COVERED = 0.5
@@ -46,6 +54,7 @@ def value_function(
     signal: int = 0,
     centers: bool = True,
     coverage: bool = True,
+    std: bool = False,
     resolution: int = 120,
     ax: Axes | None = None,
 ) -> Axes:
@@ -63,6 +72,8 @@ def value_function(
         signal: Which of several reward signals to show.
         centers: Whether to mark a kernel model's centres. A slice shows their projections.
         coverage: Whether to veil where a `KernelLSTD` has a `coverage` below 0.5.
+        std: For a `KernelLSTD`, adds a band of two standard errors to a curve, and makes a map show
+            the standard error. That is the error of the mean, and not the spread of outcomes.
         resolution: The number of points along each axis.
         ax: Where to draw.
     """
@@ -72,7 +83,14 @@ def value_function(
     view = choose_slice(model, columns, at, limits, states, _at_least("resolution", resolution, 2))
     grid = view.states()
     shape = [len(ticks) for ticks in view.ticks]
-    values = model.predict(grid).reshape(len(grid), -1)[:, signal].reshape(shape)
+    if std and not isinstance(model, KernelLSTD):
+        raise TypeError(f"std needs a KernelLSTD, not a {type(model).__name__}")
+    found = (
+        model.predict(grid, return_std=True)
+        if std and isinstance(model, KernelLSTD)
+        else [model.predict(grid)]
+    )
+    values, *errors = (part.reshape(len(grid), -1)[:, signal].reshape(shape) for part in found)
     covered = np.ones(shape)
     if coverage and keeps_sample(model):
         covered = model.coverage(grid).reshape(shape)
@@ -80,11 +98,15 @@ def value_function(
 
     name = "value" if model._require_model().signals == 1 else f"value of signal {signal}"
     draw = _draw_curve if len(view.shown) == 1 else _draw_map
+    if errors and len(view.shown) == 2:
+        values, name = errors.pop(), f"standard error of the {name}"
     ax, veil, dots = draw(ax, view, values, covered, marks, name)
+    band = _draw_band(ax, view.ticks[0], values, errors[0], covered) if errors else None
     caption = view.caption()
     entries = [(dots, "centres (projected)" if caption else "centres"), (veil, _UNCOVERED_LABEL)]
+    entries.append((band, "± 2 standard errors"))
     entries = [entry for entry in entries if entry[0] is not None]
-    add_to_legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=2, borderaxespad=0)
+    add_to_legend(ax, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0)
     if caption:
         ax.set_title(caption, loc="left", fontsize="medium", pad=22 if entries else 6, **LITERAL)
     ax.set_xlim(view.ticks[0][0], view.ticks[0][-1])
@@ -240,6 +262,16 @@ def _draw_curve(
         heights = np.full(len(marks), 0.02)
         (dots,) = ax.plot(marks[:, 0], heights, "|", color="0.2", transform=along_x)
     return ax, veil, dots
+
+
+def _draw_band(ax: Any, x: Floats, values: Floats, errors: Floats, covered: Floats) -> Any:
+    low, high = values - 2 * errors, values + 2 * errors
+    band = ax.fill_between(x, low, high, color=ax.lines[0].get_color(), alpha=0.25, linewidth=0)
+    # Far from the data the band would dwarf the curve.
+    if (near := covered >= _COVERED).any():
+        ends = min(low[near].min(), values.min()), max(high[near].max(), values.max())
+        ax.set_ylim(np.add(ends, 0.05 * np.ptp(ends) * np.array([-1, 1]) + [-1e-12, 1e-12]))
+    return band
 
 
 def _draw_map(

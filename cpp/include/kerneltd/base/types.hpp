@@ -37,13 +37,17 @@ inline Index round_up(Index count, Index multiple) {
   return (count + multiple - 1) / multiple * multiple;
 }
 
-/// Makes `storage` at least this large, keeping its entries and filling the rest with zeros.
+/// A copy of `storage` that is at least this large, with zeros in the rest.
 template <class Storage>
-void enlarge(Storage& storage, Index rows, Index columns = 1) {
-  if (rows <= storage.rows() && columns <= storage.cols()) return;
+Storage enlarged(const Storage& storage, Index rows, Index columns) {
   Storage larger = Storage::Zero(std::max(rows, storage.rows()), std::max(columns, storage.cols()));
   larger.topLeftCorner(storage.rows(), storage.cols()) = storage;
-  storage.swap(larger);
+  return larger;
+}
+
+template <class Storage>
+void enlarge(Storage& storage, Index rows, Index columns = 1) {
+  if (rows > storage.rows() || columns > storage.cols()) storage = enlarged(storage, rows, columns);
 }
 
 /// Closes the gap left by `row` among the first `rows`, and zeroes the row that this frees.

@@ -19,7 +19,7 @@ class ActionBasis final : public Basis {
     require_size("the basis of each action", inner.intercepts(), 1, "intercepts");
     require_count("the features of each action", own, 1, inner.size());
     require_count("the number of weights", size(), 1);
-    require_between("sharing", sharing, 0, 0.999);
+    require_between("sharing", sharing, 0, 0.99999);
   }
 
   const Basis& inner() const { return inner_; }
@@ -73,7 +73,7 @@ class ActionBasis final : public Basis {
           common * cross.row(j);
     }
     penalty.topLeftCorner(actions_, actions_) =
-        (identity.array() - 1 / double(actions_)) / (1 - sharing_);
+        (identity.array() - 1 / double(actions_)) / (1 - std::min(sharing_, kInterceptSharing));
     if (shared() == 0) return penalty;
     const Index copies = actions_ * own_;
     penalty.bottomLeftCorner(shared(), copies) =
@@ -114,6 +114,8 @@ class ActionBasis final : public Basis {
 
  private:
   static constexpr Index kBlock = 16;
+  /// Actions often differ by a constant however alike their values' shapes are.
+  static constexpr double kInterceptSharing = 0.9;
 
   const Basis& inner_;
   Index actions_, own_;

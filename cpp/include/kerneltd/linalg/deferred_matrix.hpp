@@ -18,11 +18,14 @@ class DeferredMatrix {
     if (capacity <= base_.cols()) return;
     // A stride of a large power of two would send every column to the same cache sets.
     const Index stride = capacity % 128 == 0 ? capacity + kPadding : capacity;
-    enlarge(base_, stride, capacity);
-    enlarge(left_, stride, kHeld);
-    enlarge(right_, stride, kHeld);
-    enlarge(sweep_, stride, 4);
+    // Nothing changes until all the memory is in hand.
     multiplier_.reserve(capacity, kHeld);
+    Matrix larger[] = {enlarged(base_, stride, capacity), enlarged(left_, stride, kHeld),
+                       enlarged(right_, stride, kHeld), enlarged(sweep_, stride, 4)};
+    base_.swap(larger[0]);
+    left_.swap(larger[1]);
+    right_.swap(larger[2]);
+    sweep_.swap(larger[3]);
   }
 
   /// Appends rows and columns of zeros.
@@ -71,6 +74,30 @@ class DeferredMatrix {
     left_.col(held_).head(size_) = factor / scale_ * u;
     right_.col(held_).head(size_) = v;
     if (++held_ == kHeld) flush();
+  }
+
+  /// The same, with equal work in every call, for a matrix that never gets `add_outer`.
+  ///
+  /// Each call brings one panel of columns up to date, and zeroes its rows of `right`. When its
+  /// turn comes round again, an update has reached every panel, and its place is free.
+  void add_outer_steadily(const VectorView& u, const VectorView& v) {
+    if (size_ == 0) return;
+    const Index width = round_up(size_, kPanels * kPadding) / kPanels;
+    if (turn_ > held_ || turn_ * width >= size_) turn_ = 0;
+    if (turn_ < held_ && !right(turn_).isZero(0)) {  // columns have moved between panels
+      for (Index j = 0; j < size_; ++j) {
+        if (right_(j, turn_) != 0) base_.col(j).head(size_) += right_(j, turn_) * left(turn_);
+      }
+    }
+    left_.col(turn_).head(size_) = (1 / scale_) * u;
+    right_.col(turn_).head(size_) = v;
+    held_ = std::max(held_, turn_ + 1);
+    const Index first = width * turn_++, count = std::min(width, round_up(size_, kPadding) - first);
+    auto pending = right_.block(first, 0, count, held_);
+    const Index rows = round_up(size_, kPadding);
+    Multiplier::add_thin_product(base_.block(0, first, rows, count),
+                                 left_.topLeftCorner(rows, held_), pending);
+    pending.setZero();
   }
 
   /// out = matrix x
@@ -143,7 +170,7 @@ class DeferredMatrix {
   void serialize(Archive& archive) { archive.entries(archive.reading() ? discard() : dense()); }
 
  private:
-  static constexpr Index kHeld = 64;
+  static constexpr Index kHeld = 64, kPanels = 32;
   static constexpr Index kPadding = 8;
   /// A sweep that writes the matrix back is bound by its stores, so every second one does, with two
   /// updates. Past this size the matrix has left the cache, and holding more updates is cheaper.
@@ -209,7 +236,7 @@ class DeferredMatrix {
     }
   }
 
-  Index size_ = 0, held_ = 0;
+  Index size_ = 0, held_ = 0, turn_ = 0;
   double scale_ = 1;
   Matrix base_, left_, right_;
 

@@ -30,12 +30,26 @@ class Multiplier {
         const Index rows = std::min(kBlockRows, sum.rows() - top);
         pack<kTileRows>(left.block(top, k, rows, depth), left_.data());
         const Index columns = part == Part::Lower ? top + rows : sum.cols();
-        add_block(sum.block(top, 0, rows, columns), depth);
+        add_block(sum.block(top, 0, rows, columns), depth, {left_.data(), depth, kTileRows},
+                  {right_.data(), depth, kTileColumns});
       }
     }
   }
 
+  /// The same with no packing, which a thin `right` would not repay. The storage of `left` and
+  /// `right` must go on to a multiple of 8 rows.
+  static void add_thin_product(MatrixRef sum, const MatrixView& left, const MatrixView& right) {
+    add_block(sum, left.cols(), {left.data(), 1, left.outerStride()},
+              {right.data(), 1, right.outerStride()});
+  }
+
  private:
+  /// The tile for row i starts at `data + i * across`, and each of its columns `along` further on.
+  struct Panels {
+    const double* data;
+    Index across, along;
+  };
+
   // A tile of the sum stays in registers, a panel of `right` in L1 and a block of `left` in L2.
   static constexpr int kTileRows = 3 * simd::kLanes;
   static constexpr int kTileColumns = simd::kRegisters / 4;
@@ -62,7 +76,7 @@ class Multiplier {
     }
   }
 
-  void add_block(MatrixRef sum, Index depth) const {
+  static void add_block(MatrixRef sum, Index depth, Panels left, Panels right) {
     for (Index j = 0; j < sum.cols(); j += kTileColumns) {
       const Index columns = std::min<Index>(kTileColumns, sum.cols() - j);
       for (Index i = 0; i < sum.rows(); i += kTileRows) {
@@ -70,15 +84,15 @@ class Multiplier {
         const auto tile = rows > 2 * simd::kLanes ? add_tile<3>
                           : rows > simd::kLanes   ? add_tile<2>
                                                   : add_tile<1>;
-        tile(&sum(i, j), sum.outerStride(), rows, columns, left_.data() + i * depth,
-             right_.data() + j * depth, depth);
+        tile(&sum(i, j), sum.outerStride(), rows, columns, left.data + i * left.across, left.along,
+             right.data + j * right.across, right.along, depth);
       }
     }
   }
 
   template <int Packets>
   static void add_tile(double* sum, Index stride, Index rows, Index columns, const double* left,
-                       const double* right, Index depth) {
+                       Index left_step, const double* right, Index right_step, Index depth) {
     using namespace simd;
     Packet tile[kTileColumns][Packets];
     KERNELTD_UNROLL
@@ -90,7 +104,7 @@ class Multiplier {
           ei::prefetch(sum + j * stride + std::min<Index>((i + 1) * kLanes, rows) - 1);
       }
     }
-    for (Index k = 0; k < depth; ++k, left += kTileRows, right += kTileColumns) {
+    for (Index k = 0; k < depth; ++k, left += left_step, right += right_step) {
       Packet factors[Packets];
       KERNELTD_UNROLL
       for (int i = 0; i < Packets; ++i) factors[i] = load(left + i * kLanes);

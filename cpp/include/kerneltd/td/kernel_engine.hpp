@@ -82,6 +82,7 @@ class KernelEngine {
   void learn(const Transition& transition, const Hook& before_adding) {
     if (dictionary_.notice(transition.state)) next_known_ = false;
     const Dictionary::Verdict verdict = dictionary_.consider(transition.state, td.history.steps);
+    make_room(verdict);
     observe(transition, before_adding);
     apply(verdict, transition.state);
     if (!verdict.admit) return;
@@ -107,6 +108,7 @@ class KernelEngine {
         verdict = dictionary_.consider(data[end].state, td.history.steps + end - begin);
         if (end % 16 == 0) execution.report();
       }
+      make_room(verdict);
       const Index bulk = end - begin - window_.length();
       const Index first_single = td.suits_batch(bulk) ? begin + bulk : begin;
       if (first_single > begin) observe_batch(data.slice(begin, first_single), execution);
@@ -206,12 +208,12 @@ class KernelEngine {
   const GramFactor& gram() const { return dictionary_.gram(); }
 
   void reserve_centers(Index centers, Index streams) {
-    capacity_ = std::max(capacity_, centers);
     dictionary_.reserve(centers);
     td.reserve(offset() + centers, streams);
     window_.reserve(offset() + centers, 1);
     bordering_.reserve(offset() + centers, td.options.signals, 0);
     if (whitened_) enlarge(raw_weights_, offset() + centers, td.options.signals);
+    capacity_ = std::max(capacity_, centers);
   }
 
   void features(const VectorView& state, VectorRef out) const {
@@ -279,13 +281,16 @@ class KernelEngine {
     td.add_sums(sums, data);
   }
 
+  /// Memory is taken before a row is learned, so that running out of it leaves none half learned.
+  void make_room(const Dictionary::Verdict& verdict) {
+    if (!verdict.admit || verdict.evict >= 0 || dictionary_.size() < capacity_) return;
+    reserve_centers(std::min(next_capacity(capacity_ + 1), dictionary_.max_centers()), 1);
+  }
+
   /// Acts on the verdict for the state of the transition just observed.
   void apply(const Dictionary::Verdict& verdict, const VectorView& state) {
     if (!verdict.admit) return;
     if (verdict.evict >= 0) remove_center(verdict.evict);
-    if (dictionary_.size() == capacity_) {
-      reserve_centers(std::min(next_capacity(capacity_ + 1), dictionary_.max_centers()), 1);
-    }
     const std::int64_t step = td.history.steps - 1;
     Statistics* statistics = td.system() ? &td.system()->statistics() : nullptr;
     const Border border =

@@ -42,7 +42,7 @@ class Statistics {
 
   /// The same, with no fading.
   void add_outer(const VectorView& trace, const VectorView& difference, const VectorView& rewards) {
-    matrix_.add_outer(1, trace, difference);
+    matrix_.add_outer_steadily(trace, difference);
     for (Index s = 0; s < signals(); ++s) vector_.col(s).head(size()) += rewards[s] * trace;
   }
 

@@ -57,7 +57,7 @@ class TdSystem {
     track([&] { return inverse_.update(trace, difference, rewards); });
     gain_at_hand_ = inverted();
     if (options_.fit_intercept && (intercept_held_ || options_.forgetting < 1)) review_intercept();
-    if (inverted() && ++unchecked_steps_ >= std::max<Index>(128, size())) repair_drift();
+    if (inverted() && ++unchecked_steps_ % kStepsPerRow == 0) repair_drift();
     streaming_ = true;
   }
 
@@ -220,6 +220,8 @@ class TdSystem {
 
   /// A correction of this relative size shows that the inverse itself has drifted.
   static constexpr double kMostDrift = 1e-7;
+  /// One row of the system is checked in every so many steps.
+  static constexpr Index kStepsPerRow = 8;
 
   VectorRef scratch(Index i) { return scratch_.col(i).head(size()); }
 
@@ -286,21 +288,32 @@ class TdSystem {
     cache_ = Cache::Inverse;
   }
 
-  /// One step of iterative refinement against the statistics. Returns whether it was small.
-  bool refine(Index signal) {
+  /// One step of iterative refinement against the statistics.
+  void refine(Index signal) {
     VectorRef weights = inverse_.solution().col(signal);
     VectorRef residual = scratch(0), correction = scratch(1);
     statistics_.matrix().multiply(weights, residual);
     residual = statistics_.vector().col(signal) - residual - ridge_.entries().cwiseProduct(weights);
     inverse_.inverse().multiply(residual, correction);
     weights += correction;
-    return correction.norm() <= kMostDrift * weights.norm();
   }
 
+  /// The same refinement for one row of the system, in O(n). Steps leave the other rows' residuals
+  /// as they are, so a round of all the rows is one whole refinement.
   void repair_drift() {
-    unchecked_steps_ = 0;
-    for (Index s = 0; s < signals() && inverted(); ++s) {
-      if (!refine(s)) cache_ = Cache::Nothing;
+    if (size() == 0) return;
+    const Index i = std::min(size(), unchecked_steps_ / kStepsPerRow) - 1;
+    if (i + 1 == size()) unchecked_steps_ = 0;
+    VectorRef row = scratch(0), column = scratch(1);
+    statistics_.matrix().get_row(i, row);
+    row[i] += ridge_.entries()[i];
+    inverse_.inverse().get_column(i, column);
+    for (Index s = 0; s < signals(); ++s) {
+      VectorRef weights = inverse_.solution().col(s);
+      const double residual = statistics_.vector()(i, s) - row.dot(weights);
+      weights += residual * column;
+      if (!(std::abs(residual) * column.norm() <= kMostDrift * weights.norm()))
+        cache_ = Cache::Nothing;
     }
   }
 
