@@ -3,21 +3,24 @@ theme:
   name: material
   font: false
 nav:
-  - Tutorial: index.md
-  - Which estimator: estimators.md
-  - Examples:
+  - Jobs:
+      - Evaluate a policy: index.md
       - remaining-life.md
       - customer-value.md
+      - compare.md
+      - control.md
+      - cpp.md
   - Using it:
+      - estimators.md
       - data.md
       - automatic.md
+      - intervals.md
       - online.md
-      - control.md
       - sparse.md
       - plots.md
       - large-logs.md
-      - cpp.md
   - Reference:
+      - glossary.md
       - api.md
       - method.md
       - limits.md

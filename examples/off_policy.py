@@ -14,9 +14,8 @@ policies = {
     "always push left": lambda states: np.zeros(len(states), dtype=int),
     "push under the pole": lambda states: (states[:, 2] + 0.5 * states[:, 3] > 0).astype(int),
 }
-for name, policy in policies.items():
-    value, low, high = ktd.KernelLSTDQ(GAMMA).fit(log, policy).policy_value(starts, policy)
-    lengths = np.bincount(ktd.collect(env, policy, steps=2000, seed=1).episodes())[:-1]
+for name, (value, low, high) in ktd.compare(log, policies, GAMMA, starts).items():
+    lengths = np.bincount(ktd.collect(env, policies[name], steps=2000, seed=1).episodes())[:-1]
     actual = np.mean((1 - GAMMA**lengths) / (1 - GAMMA))
     print(
         f"{name}: {value:.2f} (95% interval {low:.2f} to {high:.2f}); running it gives {actual:.2f}"

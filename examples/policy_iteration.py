@@ -1,14 +1,13 @@
-"""Learn to balance CartPole from a log of random play."""
+"""Learn to drive MountainCar up its hill, and write the policy for C++ to run."""
 
 import gymnasium as gym
 import numpy as np
 
 import kerneltd as ktd
 
-env, rng = gym.make("CartPole-v1"), np.random.default_rng(0)
-log = ktd.collect(env, lambda states: rng.integers(2, size=len(states)), steps=5000, seed=0)
-model = ktd.KernelLSPI(gamma=0.95).fit(log)
-print(f"Converged: {model.converged_}, after {model.n_iter_} rounds")
+env = gym.make("MountainCar-v0")
+controller = ktd.KernelLSPI(gamma=0.99).learn(env, steps=15_000, seed=0)
+controller.export("policy.ktd")  # examples/control_loop/drive.cpp reads it
 
-for name, data in ("Random", log), ("Learned", ktd.collect(env, model.act, steps=3000, seed=1)):
-    print(f"{name} policy: {np.bincount(data.episodes())[:-1].mean():.0f} steps an episode")
+lengths = np.bincount(ktd.collect(env, controller.act, steps=2000, seed=1).episodes())[:-1]
+print(f"It reaches the top in {lengths.mean():.0f} steps on average; 110 counts as solved")

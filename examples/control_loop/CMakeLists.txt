@@ -10,3 +10,5 @@ endif()
 
 add_executable(control_loop main.cpp)
 target_link_libraries(control_loop PRIVATE kerneltd::kerneltd)
+add_executable(drive drive.cpp)
+target_link_libraries(drive PRIVATE kerneltd::kerneltd)

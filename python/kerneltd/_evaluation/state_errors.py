@@ -37,6 +37,8 @@ CLOSEST = 0.25
 #: A value's variance over the square of a typical move to its held-out value. Normal errors alone
 #: would make it 6.6; the rest is for the bias that all folds share.
 MOVE_FACTOR = 12
+#: In bandwidths, a gap in the log that the kernel bridges, unless states only ever repeat.
+LEAST_REACH = 0.2
 #: A correction by the returns begins to count at this many of its standard errors.
 LEAST_CORRECTION = 1.5
 
@@ -74,7 +76,7 @@ class StateErrors:
     is_whole: bool
     #: `(cells, signals)`: the variance of an error that neighbouring cells do not share.
     local: Floats
-    #: The same for a typical state. A few states hold much of the error, and only a mean feels them.
+    #: The same for a typical state. A few states hold much of the error, which a mean feels.
     typical: Floats
     #: Likewise, the variance of one return.
     noise: Floats
@@ -142,7 +144,7 @@ class StateErrors:
             noise,
             beyond_weights(model, data),
             unknown_range(limits_of(model.limits(), model.signals), values),
-            max(float(distances.max()), spacing, 1e-6),
+            max(float(distances.max()), spacing, LEAST_REACH if spacing else 1e-6),
         )
 
     def estimate(self, model: native.KernelLstd, states: Floats) -> Estimate:
