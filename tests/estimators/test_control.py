@@ -9,6 +9,7 @@ import finite_mdps
 import kerneltd as ktd
 from kerneltd._base.native import native
 from kerneltd._data.logs import replaced
+from kerneltd._estimators.learning import _Candidate, _Race
 from kerneltd._lstd.geometry import Geometry
 
 RIVER = finite_mdps.river()
@@ -170,6 +171,17 @@ def test_an_interrupted_learn_leaves_the_best_so_far():
         model.learn(gym.make("CartPole-v1"), 20_000, 0, interrupt)
     episodes = ktd.collect(gym.make("CartPole-v1"), model.act, 600, seed=0).episodes()
     assert episodes.max() < 12  # random play lasts about 22 steps
+
+
+def test_a_flawless_policy_takes_every_trial_until_it_fails():
+    race = _Race()
+    flawless, uneven, untried = (_Candidate(None, None, r) for r in ([10.0], [2.0, 10.0], []))
+    for entrant in (flawless, uneven, untried):
+        race.enter(entrant)
+    assert race.most_promising(ceiling=10) is flawless
+    assert race.most_promising(ceiling=11) is untried
+    flawless.returns.append(9.0)
+    assert race.most_promising(ceiling=10) is untried
 
 
 def test_learn_refuses_continuous_actions():

@@ -65,8 +65,10 @@ class _Race:
         leader = [self.leader()] if tried and self.leader() not in tried[:ENTRANTS] else []
         self._entrants = [latest, *tried[:ENTRANTS], *leader]
 
-    def most_promising(self) -> _Candidate:
-        return max(self._entrants, key=self._bound(1))
+    def most_promising(self, ceiling: float) -> _Candidate:
+        """One that always earns the most there is cannot be beaten: it is tried until it fails."""
+        flawless = [c for c in self._entrants if c.returns and min(c.returns) >= ceiling]
+        return max(flawless or self._entrants, key=self._bound(-1 if flawless else 1))
 
     def leader(self) -> _Candidate:
         return max(self._entrants, key=self._bound(-1))
@@ -116,9 +118,10 @@ class Learning:
                     is_blind = np.ptp(log.data.rewards) == 0 and not log.data.terminated.any()
                     latest, explore = self._refit(log, is_blind)
                     race.enter(latest)
+                    most = log.data.rewards.max()
                 stop = min(self._budget, self._taken + TRIAL_STEPS * (not is_blind))
                 while self._taken < stop:
-                    tried = race.most_promising()
+                    tried = race.most_promising(max(most, most * self._longest))
                     tried.returns += self._play(tried.act, 1, is_trial=True)
                 if race.leader() is not best:
                     best = race.leader()
