@@ -74,7 +74,8 @@ class FiniteMdp:
         unseen = counts.sum(2, keepdims=True) == 0
         counts, pay = (np.where(unseen, t.sum(1, keepdims=True), t) for t in (counts, pay))
         moves = counts / np.maximum(1, counts.sum(2, keepdims=True))
-        return replace(self, moves=moves, rewards=pay / np.maximum(1, counts))
+        gamma = min(self.gamma, 1 - 1e-9)  # a few counts can form a loop with no way out
+        return replace(self, moves=moves, rewards=pay / np.maximum(1, counts), gamma=gamma)
 
 
 def frozen_lake():
