@@ -278,7 +278,7 @@ class KernelLSTDQ(ActionEstimator):
             gap = value[0] - plain
             variance += gap**2 / 4
             # A correction counts as far as it exceeds its noise, and the interval covers the rest.
-            gap *= min(1.0, scatter(influences, 0)[0] / (gap**2 + 1e-300))
+            gap *= min(gap**2, scatter(influences, 0)[0]) / (gap**2 + 1e-300)
             value -= gap
         share = min(1.0, exposure.sum() + np.abs(mean(errors.exits)).sum())
         below, above = share * np.abs(self._notes["unknown"] - value) + np.maximum(

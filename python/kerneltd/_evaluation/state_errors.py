@@ -157,7 +157,9 @@ class StateErrors:
         residuals, is_fresh = (shares @ self.residuals).T, self.steps == model.steps
         # The returns have no bias and more noise, so they count as far as they clearly differ.
         gap = residuals.sum(axis=0) * is_fresh
-        trust = np.maximum(0, 1 - LEAST_CORRECTION**2 * scatter(residuals, 0) / (gap**2 + 1e-300))
+        trust = np.maximum(0, gap**2 - LEAST_CORRECTION**2 * scatter(residuals, 0)) / (
+            gap**2 + 1e-300
+        )
         trust *= len(residuals) > 1
         value = value + trust * gap
         held_back = (1 - trust) * influences.sum(axis=0) * (self.is_whole and is_fresh)
