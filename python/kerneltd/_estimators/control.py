@@ -69,10 +69,10 @@ class KernelLSPI(ActionEstimator):
             l2=l2,
             centers=centers,
             max_centers=max_centers,
+            sharing=sharing,
             safeguard=safeguard,
             n_jobs=n_jobs,
         )
-        self.sharing = sharing
 
     def fit(
         self,
@@ -232,11 +232,8 @@ def _checked(allowed: Callable[[Floats], ArrayLike] | None, log: ActionLog) -> A
         flags = as_mask(allowed(states), len(states), count)
         return flags | ~flags.any(axis=1, keepdims=True)  # as at a terminal state
 
-    if (
-        is_barred := ~as_mask(allowed(data.states), len(data), count)[
-            np.arange(len(data)), log.indices
-        ]
-    ).any():
+    is_barred = ~as_mask(allowed(data.states), len(data), count)[np.arange(len(data)), log.indices]
+    if is_barred.any():
         row = int(is_barred.argmax())
         raise ValueError(
             f"allowed rules out action {log.labels[log.indices[row]]}, which row {row} of the log "

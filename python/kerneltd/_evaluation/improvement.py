@@ -22,6 +22,11 @@ from .._search.record import Settings
 from .caution import kernel_handicaps, table_handicaps
 from .doubly_robust import amplification
 
+#: The most rounds for a policy that need not settle.
+ROUGH_ROUNDS = 12
+#: The ridge grows by this factor, up to so many times, until the amplification is below the last.
+RIDGE_GROWTH, RETRIES, MOST_AMPLIFICATION = 4, 3, 1.5
+
 #: From states to a flag for each action.
 Allowed = Callable[[Floats], Flags]
 
@@ -83,12 +88,6 @@ class Improver:
         """Infinite for an action that is not allowed, and next to that for one never logged."""
         return np.where(self._allowed(states), np.where(self._is_shown, 0, 1e50), np.inf)
 
-    def _system(self, settings: Settings, policy: Floats, reused: bool) -> ActionSystem:
-        basis = action_basis(settings.geometry, len(self._log.labels), settings.sharing)
-        system = ActionSystem(self._data, self._fixed.gamma, basis, self._fixed.n_jobs, reused)
-        system.start(policy, settings.l2)
-        return system
-
     def _iterate(self, settings: Settings, most_rounds: int) -> tuple[ActionSystem, Round, Floats]:
         """It starts from the behaviour. Also gives the coefficients of the handicaps."""
         geometry, states = settings.geometry, self._data.next_states
@@ -97,17 +96,16 @@ class Improver:
             self._barred == self._barred.min(axis=1)[:, None]
         )
         policy /= policy.sum(axis=1, keepdims=True)
-        system = self._system(settings, policy, reused=True)
-        handicaps, is_free = (
-            np.zeros((geometry.basis.size, policy.shape[1])),
-            self._fixed.l2 is None,
-        )
+        basis = action_basis(geometry, len(self._log.labels), settings.sharing)
+        system = ActionSystem(self._data, self._fixed.gamma, basis, self._fixed.n_jobs, True)
+        system.start(policy, settings.l2)
+        handicaps = np.zeros((geometry.basis.size, policy.shape[1]))
         if self._fixed.safeguard:
             system.close_ends()
             handicaps = kernel_handicaps(system, geometry, self._data, behaviour)
         total = self._barred + geometry.basis.predict(handicaps, states)
         # Greedy steps seek out extrapolation, so the ridge is raised until they find little.
-        tried = []
+        tried, is_free = [], self._fixed.l2 is None
         for retries in reversed(range(1 + RETRIES * is_free)):
             found = iterate(system, total, most_rounds, gives_up=retries > 0)
             reliance = (
@@ -157,7 +155,3 @@ class Improver:
         if self._fixed.safeguard:
             options.exact_preferences = native.ExactValues(table.states, values - handicaps)
         return rounds, bool(converged)
-
-
-ROUGH_ROUNDS = 12
-RETRIES, RIDGE_GROWTH, MOST_AMPLIFICATION = 3, 4, 1.5
