@@ -19,9 +19,9 @@ import policy_tasks
 from policy_tasks import OFF_POLICY, ON_POLICY
 from timing import one_thread, peak_megabytes, row, table, timed
 
-FIRST_SEED = 10
+FIRST_SEED = 30
 #: How many logs of each length.
-LOGS = {2000: 20, 20_000: 8, 200_000: 2}
+LOGS = {2000: 20, 20_000: 8, 200_000: 4}
 
 
 def interval(question, log):
@@ -85,7 +85,7 @@ def importance_sampling(question, log):
     return np.average(rewards, 0, weights).sum()
 
 
-def off_policy(seeds=range(FIRST_SEED, FIRST_SEED + 4)):
+def off_policy(seeds=range(10, 18)):
     headings = "kerneltd", "Neural", "Ratio", "Importance sampling", "kerneltd, s", "Neural, s"
     table("RMSE of a policy's value, from 20,000 rows", "Task", *headings)
     ratios = []
@@ -109,7 +109,7 @@ def states():
     table("`return_std` on 20,000 rows", "Task", "Within two", "RMS standard error / RMSE")
     for name in extra_tasks.CLASSIC + extra_tasks.ROBOTS:
         runs = []
-        for seed in range(FIRST_SEED, FIRST_SEED + 3):
+        for seed in range(10, 13):
             data = extra_tasks.make(name, seed)
             model = ktd.KernelLSTD(float(data["gamma"])).fit(extra_tasks.as_transitions(data))
             values, errors = model.predict(data["test_states"], return_std=True)

@@ -25,16 +25,17 @@ int main(int count, char** arguments) {
     dlib::serialize(1e-12, tail);
     dlib::serialize(2.0, patched);
     std::string bytes = saved.str();
-    std::stringstream frozen(
-        bytes.replace(bytes.rfind(tail.str()), tail.str().size(), patched.str()));
+    bytes.replace(bytes.rfind(tail.str()), tail.str().size(), patched.str());
     dlib::krls<Gaussian> model(kernel);
-    deserialize(model, frozen);
-
     [[maybe_unused]] volatile double prediction;
-    report_latency("dlib krls, fixed", size, steps, [&](int t) {
-      const Sample state = dlib::mat(&path[t * kColumns], kColumns);
-      prediction = model(state);
-      model.train(state, state(1));
+    report_latency("dlib `krls`, fixed", size, steps, [&] {
+      std::stringstream frozen(bytes);
+      deserialize(model, frozen);
+      return [&](int t) {
+        const Sample state = dlib::mat(&path[t * kColumns], kColumns);
+        prediction = model(state);
+        model.train(state, state(1));
+      };
     });
     if (long(model.dictionary_size()) != size) return std::puts("the dictionary was not fixed"), 1;
   }

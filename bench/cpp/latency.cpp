@@ -23,17 +23,29 @@ static KernelLstd::Options options_for(Index centers, Index signals = 1,
   return options;
 }
 
-static Index time_steps(const char* name, const KernelLstd::Options& options,
-                        const RowMatrix& path) {
-  KernelLstd model(options);
-  model.reserve();
-  Vector values(options.signals), rewards(options.signals);
-  report_latency(name, options.max_centers, int(path.rows()) - kWarmUpSteps - 1, [&](int t) {
-    model.values(path.row(t).transpose(), values);
-    rewards.setConstant(path(t, 1));
-    model.update(path.row(t).transpose(), rewards, path.row(t + 1).transpose(), Outcome::Continued);
+static void time_steps(const char* name, const KernelLstd::Options& options,
+                       const RowMatrix& path) {
+  report_latency(name, options.max_centers, int(path.rows()) - kWarmUpSteps - 1, [&] {
+    KernelLstd model(options);
+    model.reserve();
+    Vector values(options.signals), rewards(options.signals);
+    return [&path, model = std::move(model), values, rewards](int t) mutable {
+      model.values(path.row(t).transpose(), values);
+      rewards.setConstant(path(t, 1));
+      model.update(path.row(t).transpose(), rewards, path.row(t + 1).transpose(),
+                   Outcome::Continued);
+    };
   });
-  return (model.options().centers.col(0).array() > 1).count();
+}
+
+/// The control: the same arithmetic in every step, for about as long as a learner's.
+static void time_constant_work(int steps) {
+  report_latency("Constant work", 0, steps, [] {
+    return [](int) {
+      volatile double x = 1;
+      for (int i = 0; i < 4000; ++i) x = x * 0.999 + 0.001;
+    };
+  });
 }
 
 static void time_batches(Index centers, Index signals, const RowMatrix& path) {
@@ -45,25 +57,28 @@ static void time_batches(Index centers, Index signals, const RowMatrix& path) {
   KernelLstd model(options_for(centers, signals));
   const double fit = microseconds([&] { model.partial_fit(log), model.coefficients(); });
   const double predict = microseconds([&] { model.predict(path); });
-  std::printf(
-      "batch, %2ld signals          %5ld centres: partial_fit %.2f, predict %.2f us a row\n",
-      long(signals), long(centers), fit / double(log.size()), predict / double(path.rows()));
+  std::printf("| %ld | %ld | %.2f | %.2f |\n", long(signals), long(centers),
+              fit / double(log.size()), predict / double(path.rows()));
 }
 
 int main(int count, char** arguments) {
-  const RowMatrix path = points(kWarmUpSteps + timed_steps(count, arguments) + 1, 2);
+  const int steps = timed_steps(count, arguments);
+  const RowMatrix path = points(kWarmUpSteps + steps + 1, 2);
   RowMatrix drifting = path;  // keeps entering new ground, so that a full dictionary evicts
   drifting.col(0) += 1e-3 * Vector::LinSpaced(path.rows(), 0, double(path.rows()));
-  for (const Index centers : {32, 256, 1024}) {
-    time_steps("fixed", options_for(centers), path);
-    time_steps("fixed, identity ridge", options_for(centers, 1, RidgeNorm::Identity), path);
-    auto growing = options_for(centers);
-    growing.admission = Admission::Distance;
-    growing.novelty = kBandwidth;
-    std::printf("  (%ld centres ended outside the first cube)\n",
-                long(time_steps("admitting and evicting", growing, drifting)));
-    time_batches(centers, 1, path);
+  std::puts(
+      "Dictionary, centres, mean; median, and 99.9% and worst over it; the same of the least");
+  time_constant_work(steps);
+  for (const Index centers : {32, 256, 512, 1024}) {
+    time_steps("Fixed", options_for(centers), path);
+    time_steps("Fixed, identity ridge", options_for(centers, 1, RidgeNorm::Identity), path);
   }
-  time_steps("fixed, 32 signals", options_for(256, 32), path);
+  auto growing = options_for(256);
+  growing.admission = Admission::Distance;
+  growing.novelty = kBandwidth;
+  time_steps("Admitting and evicting", growing, drifting);
+  time_steps("Fixed, 32 signals", options_for(256, 32), path);
+  std::puts("Signals, centres; microseconds a row for partial_fit and predict");
+  for (const Index centers : {32, 256, 1024}) time_batches(centers, 1, path);
   time_batches(256, 32, path);
 }

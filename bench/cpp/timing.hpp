@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -31,13 +32,26 @@ double microseconds(const Work& work) {
       .count();
 }
 
-template <class Step>
-void report_latency(const char* name, long centers, int steps, const Step& step) {
-  for (int t = 0; t < kWarmUpSteps; ++t) step(t);
-  std::vector<double> times(steps);
-  double total = 0;
-  for (int t = 0; t < steps; ++t) total += times[t] = microseconds([&] { step(kWarmUpSteps + t); });
-  std::sort(times.begin(), times.end());
-  std::printf("%-26s %5ld centres: mean %.2f, median %.2f, 99.9%% %.2f, worst %.2f us\n", name,
-              centers, total / steps, times[steps / 2], times[long(steps * 0.999)], times.back());
+/// `start` gives a fresh learner's step. Each step is timed in three identical runs: the least of
+/// its times leaves out the machine's own pauses, which fall on other steps each time.
+template <class Start>
+void report_latency(const char* name, long centers, int steps, const Start& start) {
+  std::vector<double> times(steps), least(steps, 1e300);
+  for (int run = 0; run < 3; ++run) {
+    auto step = start();
+    for (int t = 0; t < kWarmUpSteps; ++t) step(t);
+    for (int t = 0; t < steps; ++t) {
+      times[t] = microseconds([&] { step(kWarmUpSteps + t); });
+      least[t] = std::min(least[t], times[t]);
+    }
+  }
+  std::printf("| %s | %ld | %.3g |", name, centers,
+              std::accumulate(times.begin(), times.end(), 0.0) / steps);
+  for (auto* own : {&times, &least}) {
+    std::sort(own->begin(), own->end());
+    const double median = (*own)[steps / 2];
+    std::printf(" %.3g | %.1f | %.1f |", median, (*own)[long(steps * 0.999)] / median,
+                own->back() / median);
+  }
+  std::printf("\n");
 }

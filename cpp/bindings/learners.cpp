@@ -107,6 +107,7 @@ void bind_learners(py::module_& module) {
       .def("options", &Predictor::options)
       .def("kernel", [](const Predictor& self) { return self.options().kernel; })
       .def("at_horizon", &Predictor::at_horizon)
+      .def("in_single_precision", &Predictor::in_single_precision)
       .def("act", [](const Predictor& self, const RowMatrixView& states,
                      const Predictor::Masks& allowed, Index threads) {
         return run_batch(threads, [&](auto& how) { return self.act_many(states, how, allowed); });
@@ -131,6 +132,10 @@ void bind_learners(py::module_& module) {
       .def("limits", &KernelLstd::limits)
       .def("range", &KernelLstd::range)
       .def("merge", &KernelLstd::merge)
+      .def("held_back",
+           [](const KernelLstd& self) {
+             return run_batch(1, [&](auto& how) { return self.held_back(how); });
+           })
       .def("response", [](const KernelLstd& self, const MatrixView& sums) {
         return run_batch(1, [&](auto& how) { return self.response(sums, how); });
       });

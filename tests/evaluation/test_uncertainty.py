@@ -10,6 +10,9 @@ import kerneltd as ktd
 import open_tasks
 from extra_tasks import as_transitions
 from kerneltd._data.logs import replaced
+from kerneltd._lstd.action_problem import action_basis
+from kerneltd._lstd.action_system import ActionSystem
+from kerneltd._lstd.geometry import Geometry
 
 RIVER = finite_mdps.river()
 PLACES = RIVER.coordinates
@@ -165,3 +168,32 @@ def test_probabilities_come_from_a_frame_and_follow_their_rows():
     data = ktd.Transitions.from_frame(frame, "x", "r", False, time="t", action="a", probability="p")
     assert data[::-1].probability.tolist() == [0.5, 0.25]
     assert ktd.Transitions.concatenate([data, replaced(data, probability=None)]).probability is None
+
+
+def test_the_interval_reaches_past_the_ridge_on_a_log_longer_than_the_sample():
+    x = drift(60_000, 1, 0)[:, 0]
+    settings = dict(kernel="gaussian", bandwidth=2, trace_decay=0, centers=np.linspace(-4, 4, 7))
+    data = ktd.Transitions(x[:-1], x[:-1], x[1:], terminated=False)
+    model, free = (ktd.KernelLSTD(0.9, l2=l2, **settings).fit(data) for l2 in (100, 1e-6))
+    gap = free.predict([1.5]) - model.predict([1.5])
+    reach = Geometry.of(model._model.options()).basis.predict(model._model.held_back(), [[1.5]])
+    assert gap > 0.3
+    assert reach[0] == pytest.approx(gap, rel=0.3)
+    assert holds(model.policy_value([1.5]), 1.5 / 0.19)
+
+
+def test_leaving_out_centres_moves_the_weights_as_a_refit_does():
+    data = replaced(RIVER.log(50, np.random.default_rng(0)), probability=None)
+    policy = POLICIES["up"](data.next_states)
+
+    def fitted(centers):
+        geometry = Geometry("matern32", 2.0, centers)
+        system = ActionSystem(data, 0.9, action_basis(geometry, 2, 0.5), 1, False)
+        system.start(policy, 0.1)
+        return system
+
+    full, kept = fitted(PLACES), np.arange(8) % 4 != 1
+    moved = full.basis.by_action(full.evaluate()[:, 0] + full.moves_without_centers(4)[:, 1])
+    fewer = fitted(PLACES[kept])
+    assert_allclose(moved[1:][~kept], 0, atol=1e-9)
+    assert_allclose(moved[np.r_[True, kept]], fewer.basis.by_action(fewer.evaluate()[:, 0]))

@@ -2,54 +2,11 @@
 #pragma once
 
 #include "encoding.hpp"
+#include "features/profiles.hpp"
 #include "linalg/lu.hpp"
-#include "linalg/simd.hpp"
 #include "trend.hpp"
 
 namespace kerneltd {
-
-/// Stored in files: never renumber.
-enum class KernelFamily { Gaussian, Matern32, Matern52 };
-
-/// Replaces squared distances by the kernel, or with Slope by its derivative in them.
-template <KernelFamily Family, bool Slope, int N>
-EIGEN_ALWAYS_INLINE void apply_profile(simd::Packet (&x)[N]) {
-  using namespace simd;
-  // Stopping at exp(-230) = 1e-100 keeps products of features out of the slow denormal range.
-  constexpr double kFarthest = 230;
-  Packet factors[N];
-  KERNELTD_UNROLL
-  for (int i = 0; i < N; ++i) {
-    if constexpr (Family == KernelFamily::Gaussian) {
-      x[i] = mul(min(x[i], splat(2 * kFarthest)), splat(-0.5));
-      factors[i] = splat(Slope ? -0.5 : 1);
-    } else {
-      constexpr double kOrder = Family == KernelFamily::Matern32 ? 3 : 5;
-      const Packet s = sqrt(min(mul(x[i], splat(kOrder)), splat(kFarthest * kFarthest)));
-      const Packet linear = add(s, splat(1));
-      x[i] = sub(splat(0), s);
-      if constexpr (Family == KernelFamily::Matern32) {
-        factors[i] = Slope ? splat(-1.5) : linear;
-      } else {
-        factors[i] = Slope ? mul(linear, splat(-5.0 / 6)) : fma(mul(s, s), splat(1.0 / 3), linear);
-      }
-    }
-  }
-  exp_of_negative(x);
-  if constexpr (Family != KernelFamily::Gaussian || Slope) {
-    KERNELTD_UNROLL
-    for (int i = 0; i < N; ++i) x[i] = mul(x[i], factors[i]);
-  }
-}
-
-/// Calls `action` with the family as a compile-time constant.
-template <class Action>
-void with_family(KernelFamily family, const Action& action) {
-  using F = KernelFamily;
-  if (family == F::Gaussian) action(std::integral_constant<F, F::Gaussian>());
-  if (family == F::Matern32) action(std::integral_constant<F, F::Matern32>());
-  if (family == F::Matern52) action(std::integral_constant<F, F::Matern52>());
-}
 
 /// With d = |B^-1 (x - y)|: exp(-d^2 / 2); (1 + s) exp(-s) at s = sqrt(3) d; or
 /// (1 + s + s^2 / 3) exp(-s) at s = sqrt(5) d.
@@ -156,7 +113,7 @@ class Kernel {
 
   double of_squared_distance(double squared_distance) const {
     simd::Packet packet[1] = {simd::splat(squared_distance)};
-    with_family(family_, [&](auto family) { apply_profile<family(), false>(packet); });
+    with_family(family_, [&](auto family) { apply_profile<double, family(), false>(packet); });
     return Eigen::internal::pfirst(packet[0]);
   }
 

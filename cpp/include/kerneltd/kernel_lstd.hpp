@@ -114,6 +114,15 @@ class KernelLstd final : public Learner, public Loadable<KernelLstd, ModelKind::
     return with_intercept(basis(), engine_.unwhitened(moves));
   }
 
+  /// How far the ridge and the safeguard's prior hold back each coefficient, to first order.
+  Matrix held_back(const Execution& execution = {}) const {
+    const auto lock = exclusive();
+    TdSystem& system = *engine_.td.system();
+    const Matrix restraint = system.restraint(own_weights(execution));
+    return with_intercept(basis(),
+                          engine_.unwhitened(system.inverse(execution).dense() * restraint));
+  }
+
  private:
   static Options for_engine(Options options) {
     options.gamma = options.endless_gamma();

@@ -55,7 +55,7 @@ class Model {
     const ExactValues* table = exact(execution);
     const MatrixView solved = weights(execution);
     exclusive_.only_reading();
-    basis().predict(solved, states.transpose(), out.transpose(), execution);
+    evaluate_many(solved, states.transpose(), out.transpose(), execution);
     if (table) table->apply(states.transpose(), out.transpose());
     if (const Extent* limits = bounds()) limits->clamp(out.transpose());
     return out;
@@ -127,6 +127,11 @@ class Model {
   virtual MatrixView weights(const Execution&) const = 0;
   /// The values of one state, without allocating.
   virtual void evaluate(const VectorView& state, VectorRef out) const = 0;
+  /// Those of a state in each column. It may run on several threads at once.
+  virtual void evaluate_many(const MatrixView& weights, const MatrixView& states, MatrixRef out,
+                             const Execution& execution) const {
+    basis().predict(weights, states, out, execution);
+  }
   /// What each signal's values are clipped to, or null.
   virtual const Extent* bounds() const { return nullptr; }
   /// The states that have values of their own, or null.

@@ -1,7 +1,9 @@
 // A kernel model that only predicts: centres and weights, with none of the O(n^2) learning state.
 #pragma once
 
-#include "features/kernel_basis.hpp"
+#include <optional>
+
+#include "features/single_precision.hpp"
 #include "model.hpp"
 
 namespace kerneltd {
@@ -28,6 +30,8 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     /// What `act` ranks actions by, if not their values: coefficients, and those of exact states.
     Matrix preferences = {};
     ExactValues exact_preferences = ExactValues();
+    /// Whether values are worked out in float32; see `in_single_precision`.
+    bool single_precision = false;
 
     Index signals() const { return coefficients.cols() / std::max<Index>(1, horizon); }
 
@@ -48,6 +52,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
       archive.matrix(preferences);
       if (archive.reading()) exact_preferences = ExactValues(centers.cols(), signals());
       exact_preferences.serialize(archive);
+      archive.flag(single_precision);
     }
   };
 
@@ -83,6 +88,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
       for (Matrix* table : {&weights_, &preferences_})
         (*table)(0, found - actions.begin()) = -std::numeric_limits<double>::infinity();
     }
+    if (options.single_precision) single_.emplace(basis_, weights_);
   }
 
   Predictor(const KernelBasis& basis, const MatrixView& weights, const Extent& bounds = Extent(),
@@ -106,6 +112,31 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
     const Index first = (steps - 1) * signals();
     return Predictor(basis_, options_.coefficients.middleCols(first, signals()),
                      options_.bounds.part(first, signals()));
+  }
+
+  /// The most that `in_single_precision` may move a value at a centre, as a share of their range.
+  static constexpr double kMostRounding = 1e-3;
+
+  /// A quicker copy whose values are worked out in float32, and the most that this moves one at any
+  /// centre. It refuses a model whose weights cancel too much for that.
+  std::pair<Predictor, double> in_single_precision() const {
+    Options options = options_;
+    options.single_precision = true;
+    Predictor rounded(options);
+    const RowMatrix centers = options_.centers, exact = predict(centers);
+    const RowMatrix moves = (rounded.predict(centers) - exact).cwiseAbs();
+    double largest = 0;
+    for (Index s = 0; s < signals() && centers.rows() > 0; ++s) {
+      if (std::isinf(weights_(0, s))) continue;  // an excluded action
+      const double move = moves.col(s).maxCoeff<Eigen::PropagateNaN>();
+      const double range = exact.col(s).maxCoeff() - exact.col(s).minCoeff();
+      if (!(move <= kMostRounding * range + 1e-6 * exact.col(s).cwiseAbs().maxCoeff())) {
+        refuse("float32 would move a value by ", move, ", where the values span ", range,
+               "; keep float64, or fit with a larger l2 or a Matern kernel");
+      }
+      largest = std::max(largest, move);
+    }
+    return {std::move(rounded), largest};
   }
 
   /// The preferred action, which by default has the greatest value before clipping. `allowed` is
@@ -164,14 +195,22 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
   void serialize(Archive&) override {}
 
   void evaluate(const VectorView& state, VectorRef out) const override {
+    if (single_) return single_->values(state, out);
     basis_.features(state, features_);
     for (Index s = 0; s < signals(); ++s) out[s] = weights_.col(s).dot(features_);
+  }
+
+  void evaluate_many(const MatrixView& weights, const MatrixView& states, MatrixRef out,
+                     const Execution& execution) const override {
+    if (single_) return single_->predict(states, out, execution);
+    basis_.predict(weights, states, out, execution);
   }
 
   Options options_;
   KernelBasis basis_;
   Matrix weights_, preferences_;
   Extent bounds_;
+  std::optional<SinglePrecision> single_;
   mutable Vector features_, values_;  // scratch, not state
 };
 

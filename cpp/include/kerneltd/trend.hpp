@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "io/archive.hpp"
+#include "linalg/products.hpp"
 
 namespace kerneltd {
 
@@ -24,7 +25,11 @@ auto ramp(const Z& z, const Root& root) {
 /// range that it had on the log, so that it is flat far from there.
 class Trend {
  public:
-  using Network = std::vector<Matrix>;
+  template <class Scalar>
+  using NetworkOf = std::vector<MatrixOf<Scalar>>;
+  using Network = NetworkOf<double>;
+  /// `apply` is quickest on this many states at a time.
+  static constexpr Index kBlock = 48;
 
   Trend() = default;
 
@@ -49,25 +54,36 @@ class Trend {
 
   Index size() const { return range_.rows(); }
   Index inputs() const { return std::max<Index>(0, networks_[0][0].cols() - 1); }
-  /// The rows of scratch that `apply` needs.
-  Index scratch_rows() const { return 2 * widest_; }
+  /// The numbers of scratch that `apply` needs for so many states.
+  Index scratch_size(Index count) const {
+    return size() > 0 ? (inputs() + 2 * widest_) * round_up(count, 16) : 0;
+  }
   const std::vector<Network>& networks() const { return networks_; }
   const Matrix& range() const { return range_; }
 
-  /// A column a state.
-  void apply(const MatrixView& inputs, MatrixRef out, double* scratch) const {
+  /// A column a state. `networks` are this trend's, in some precision.
+  template <class Scalar>
+  void apply(const std::vector<NetworkOf<Scalar>>& networks, const MatrixView& inputs,
+             MatrixRef out, Scalar* scratch) const {
+    // Units hold a state in each row, so that a packet is of one unit in several states.
+    using Units = Eigen::Map<MatrixOf<Scalar>>;
     const Index count = inputs.cols();
+    const Index rows = count == 1 ? 1 : round_up(count, simd::kLanesOf<Scalar>);
+    // Each layer starts on a whole packet, as Eigen would do the numbers before one singly.
+    const Index room = round_up(widest_ * rows, 16);
+    Units first(scratch + 2 * room, rows, inputs.rows());
+    first.topRows(count) = inputs.transpose().template cast<Scalar>();
+    first.bottomRows(rows - count).setZero();
     out.setZero();
-    for (const Network& network : networks_) {
-      double *from = scratch, *to = scratch + widest_ * count;
-      for (std::size_t i = 0; i < network.size(); ++i, std::swap(from, to)) {
-        Eigen::Map<Matrix> sums(to, network[i].rows(), count);
-        if (i == 0) apply_layer(network[i], inputs, sums);
-        if (i > 0)
-          apply_layer(network[i], Eigen::Map<Matrix>(from, network[i - 1].rows(), count), sums);
+    for (const NetworkOf<Scalar>& network : networks) {
+      Scalar* from = first.data();
+      for (std::size_t i = 0; i < network.size(); ++i) {
+        Units sums(scratch + i % 2 * room, rows, network[i].rows());
+        apply_across(network[i], Units(from, rows, network[i].cols() - 1), sums);
         const auto z = sums.array();
         if (i + 1 < network.size()) sums = ramp(z, (z.square() + 1).rsqrt());
-        if (i + 1 == network.size()) out += sums;
+        if (i + 1 == network.size()) out += sums.topRows(count).transpose().template cast<double>();
+        from = sums.data();
       }
     }
     for (Index s = 0; s < size(); ++s) {
@@ -96,6 +112,22 @@ class Trend {
 
  private:
   static constexpr Index kMost = 64;
+
+  /// `apply_layer`, with a row a state.
+  template <class Scalar, class Units>
+  static void apply_across(const MatrixOf<Scalar>& layer, const Units& in, Units& out) {
+    if (in.rows() == 1) {
+      return apply_layer(layer, Eigen::Map<const VectorOf<Scalar>>(in.data(), in.size()),
+                         Eigen::Map<VectorOf<Scalar>>(out.data(), out.size()));
+    }
+    const Index whole = layer.rows() / 8 * 8;
+    for (Index u = 0; u < layer.rows(); ++u) out.col(u).setConstant(layer(u, in.cols()));
+    Multiplier::add_thin_product<Scalar>(out.leftCols(whole), in,
+                                         layer.topLeftCorner(whole, in.cols()));
+    for (Index u = whole; u < layer.rows(); ++u) {
+      out.col(u).noalias() += in * layer.row(u).head(in.cols()).transpose();
+    }
+  }
 
   std::string bytes() const {
     std::string bytes;

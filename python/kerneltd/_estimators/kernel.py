@@ -6,7 +6,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._base.native import native
 from .._base.parameters import boolean, integer
@@ -187,12 +187,22 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
             self._require_model().merge(self._mergeable(other))
         return self
 
-    def export(self, path: str | os.PathLike[str]) -> None:
+    def export(self, path: str | os.PathLike[str], dtype: DTypeLike = np.float64) -> float:
         """Write a small file that predicts but cannot learn: just the kernel, centres and weights.
 
         `kerneltd.load` reads it as a `Predictor`, and so does `kerneltd::Predictor::load`.
+
+        Args:
+            path: An existing file is replaced atomically.
+            dtype: With `"float32"` the file predicts in single precision, which is quicker.
+
+        Returns:
+            The most that `dtype` moves the value of a centre. It is typical of states near them.
+
+        Raises:
+            ValueError: If that is over 0.1% of the values' range, as large weights can make it.
         """
-        export(self._require_model().predictor(), self._columns, path)
+        return export(self._require_model().predictor(), self._columns, path, dtype)
 
     @property
     def n_centers_(self) -> int:

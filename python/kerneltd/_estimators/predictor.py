@@ -3,7 +3,7 @@
 import os
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from .._base.arrays import Floats
 from .._base.native import native
@@ -28,6 +28,14 @@ class Predictor(Fitted[native.Predictor]):
 
 
 def export(
-    model: native.Predictor, columns: list[str] | None, path: str | os.PathLike[str]
-) -> None:
+    model: native.Predictor,
+    columns: list[str] | None,
+    path: str | os.PathLike[str],
+    dtype: DTypeLike = np.float64,
+) -> float:
+    """Returns the most that rounding to `dtype` moves a value at a centre."""
+    if np.dtype(dtype) not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}")
+    model, error = model.in_single_precision() if np.dtype(dtype) == np.float32 else (model, 0.0)
     Predictor._around(model, {}, {"columns": columns}).save(path)
+    return error

@@ -17,6 +17,9 @@ from .support import unshown
 VALUE_KAPPA = 0.25
 #: The most numbers in a table's influences. A larger table has fewer clusters.
 MOST_INFLUENCES = 2**21
+#: The variance of the approximation over the mean square of `moves`. A jackknife of eight groups
+#: would make it 7, but the correction removes about a third of the error.
+MOVE_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class ActionErrors:
     states: Floats | None = None
     #: With `states`: the variance of each action's value, and last that of a state never seen.
     variances: Floats | None = None
+    #: `(rows, groups)`: how the value moves if each group of centres is left out.
+    moves: Floats | None = None
 
     @classmethod
     def of_table(
@@ -72,9 +77,12 @@ class ActionErrors:
         )
 
     def mean(self, basis: native.ActionBasis, inputs: Floats) -> tuple[Any, float]:
-        """A function for a field's mean over `inputs`; and the variance that new states add."""
+        """A function for a field's mean over `inputs`; and the variance that the clusters miss."""
         if self.states is None or self.variances is None:
-            return mean_features(basis, inputs).__matmul__, 0.0
+            mean = mean_features(basis, inputs).__matmul__
+            moved = 0 if self.moves is None else MOVE_FACTOR * np.mean(mean(self.moves) ** 2)
+            # Moves are partly noise. What they have beyond that does not shrink as a log grows.
+            return mean, max(0.0, float(moved - scatter(mean(self.influences), 0)))
         rows = find_states(self.states, inputs[:, : self.states.shape[1]])
         new = inputs[rows < 0]
         repeats = np.unique(new, axis=0, return_counts=True)[1] / len(inputs)

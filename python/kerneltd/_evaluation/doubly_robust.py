@@ -22,6 +22,8 @@ LEAST_VISITS, MOST_VISITS = 0.1, 100.0
 MOST_RIDGE = 0.03
 #: Errors grow faster than the amplification: extrapolation also hides them from the residuals.
 EXTRAPOLATION_POWER = 3
+#: The groups of centres in a jackknife of the approximation.
+GROUPS = 8
 
 
 class Choices(NamedTuple):
@@ -73,9 +75,9 @@ def focused(system: ActionSystem, weights: Floats, starts: Floats) -> Focus:
 
 
 def kernel_errors(
-    plain: ActionSystem, log: ActionLog, choices: Choices
+    plain: ActionSystem, log: ActionLog, choices: Choices, approximates: bool
 ) -> tuple[ActionErrors, Floats]:
-    """Also each row's Retrace return."""
+    """Also each row's Retrace return. A model `approximates` unless each state is a centre."""
     paths, basis = Trajectories(log.data, plain.gamma), plain.basis
     plain.l2 = min(plain.l2, MOST_RIDGE * observation_weight(log.data))
     system, factors, _, stretch = focused(plain, paths.weights, choices.starts)
@@ -115,5 +117,6 @@ def kernel_errors(
     correction, exposures, exits, influences = np.hsplit(
         solved, [1, gaps.shape[1], 1 + gaps.shape[1]]
     )
-    errors = ActionErrors(influences, exposures, exits, weights + correction)
+    moves = system.moves_without_centers(GROUPS) if approximates else None
+    errors = ActionErrors(influences, exposures, exits, weights + correction, moves=moves)
     return errors, (now + paths.advantages(now, after, 1))[:, 0]

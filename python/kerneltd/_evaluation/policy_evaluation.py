@@ -128,8 +128,10 @@ class PolicyEvaluator:
             asked = Choices(
                 draws, self._starts(policy), self._behaviour.agreement(choices), lacking
             )
-            errors, returns = kernel_errors(system, self.log, asked)
-            values = self._geometry.basis.predict(coefficients, sample(inner).states).reshape(-1, 1)
+            some = sample(inner).states
+            approximates = bool(self._geometry.distances(some).max() > 1e-6)
+            errors, returns = kernel_errors(system, self.log, asked, approximates)
+            values = self._geometry.basis.predict(coefficients, some).reshape(-1, 1)
         else:
             prior = bounds.clamp(self._geometry.basis.predict(coefficients, self.table.states))
             chosen = self._tabulated(policy, draws)

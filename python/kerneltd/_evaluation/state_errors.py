@@ -72,8 +72,8 @@ class StateErrors:
     influences: Floats
     #: `(signals, cells, clusters)`: each cluster's part in a cell's mean of return less value.
     residuals: Floats
-    #: Whether those are sums over all of the `steps`, and so show the bias too.
-    is_whole: bool
+    #: `(signals, features)`: how far the ridge and the safeguard hold the coefficients back.
+    held_back: Floats
     #: `(cells, signals)`: the variance of an error that neighbouring cells do not share.
     local: Floats
     #: The same for a typical state. A few states hold much of the error, which a mean feels.
@@ -138,7 +138,7 @@ class StateErrors:
             geometry.centers,
             influences,
             residuals,
-            evidence.steps == model.steps and evidence.each < 1 + 1e-5,
+            model.held_back().T * (model.exact_states() == 0),
             local,
             typical,
             noise,
@@ -153,7 +153,8 @@ class StateErrors:
         geometry, value = self._geometry(model), model.predict(states, 1).mean(axis=0)
         cells, unknown = self._place(geometry, states)
         shares = np.bincount(cells, minlength=len(self.local)) / len(states)
-        influences = (mean_features(geometry.basis, states) @ self.influences).T
+        features = mean_features(geometry.basis, states)
+        influences = (features @ self.influences).T
         residuals, is_fresh = (shares @ self.residuals).T, self.steps == model.steps
         # The returns have no bias and more noise, so they count as far as they clearly differ.
         gap = residuals.sum(axis=0) * is_fresh
@@ -162,7 +163,7 @@ class StateErrors:
         )
         trust *= len(residuals) > 1
         value = value + trust * gap
-        held_back = (1 - trust) * influences.sum(axis=0) * (self.is_whole and is_fresh)
+        held_back = (1 - trust) * (self.held_back @ features) * self._ageing(model) ** 2
         variance = trust * np.maximum(0, scatter(residuals, 0) - scatter(influences, 0))
         # Errors of single states average out. Those that a cell shares would show in its returns.
         first_rows, labels = distinct_rows(states)

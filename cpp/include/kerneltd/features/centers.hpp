@@ -1,4 +1,4 @@
-// A kernel's centres, laid out so that features are computed a packet of centres at a time.
+// A kernel's centres, in the states' own units and in bandwidths.
 #pragma once
 
 #include "../kernel.hpp"
@@ -30,7 +30,7 @@ class Centers {
 
   void reserve(Index capacity) {
     for (Matrix* rows : {&points_, &scaled_}) {
-      enlarge(*rows, round_up(capacity, 8 * simd::kLanes) + simd::kLanes, rows->cols());
+      enlarge(*rows, padded_centers<double>(capacity), rows->cols());
     }
   }
 
@@ -70,13 +70,13 @@ class Centers {
 
   /// out = k(state). Like every single-state method it allocates nothing and is not re-entrant.
   void features(const VectorView& state, VectorRef out) const {
-    fill<Output::Kernel>(scaled_, scale(state), out);
+    pair_up<Pairing::Kernel>(kernel_.family(), scaled_, scale(state), out);
   }
 
   /// out = the squared distance to each centre, in the states' own units or in bandwidths.
   void squared_distances(const VectorView& state, bool in_bandwidths, VectorRef out) const {
-    fill<Output::SquaredDistance>(in_bandwidths ? scaled_ : points_,
-                                  in_bandwidths ? scale(state) : state, out);
+    pair_up<Pairing::SquaredDistance>(kernel_.family(), in_bandwidths ? scaled_ : points_,
+                                      in_bandwidths ? scale(state) : state, out);
   }
 
   /// k(x, y)
@@ -90,12 +90,12 @@ class Centers {
 
   /// A column of `out` for each column of `states`, against the first `out.rows()` centres.
   void features_of_many(const MatrixView& states, MatrixRef out) const {
-    fill<Output::Kernel>(scaled_, scale_many(states), out);
+    pair_up<Pairing::Kernel>(kernel_.family(), scaled_, scale_many(states), out);
   }
 
   /// Likewise, the kernel's derivative in the squared distance.
   void slopes_of_many(const MatrixView& states, MatrixRef out) const {
-    fill<Output::Slope>(scaled_, scale_many(states), out);
+    pair_up<Pairing::Slope>(kernel_.family(), scaled_, scale_many(states), out);
   }
 
   Matrix scale_many(const MatrixView& states) const {
@@ -106,8 +106,6 @@ class Centers {
   }
 
  private:
-  enum class Output { SquaredDistance, Kernel, Slope };
-
   VectorView scale(const VectorView& state) const {
     scale_into(state, scratch_.middleCols(1, 1), scratch_.leftCols(1));
     return scratch_.col(0);
@@ -117,61 +115,6 @@ class Centers {
     if (!kernel_.prepares()) return kernel_.scale(states, out);
     kernel_.prepare(states, prepared);
     kernel_.scale(prepared, out);
-  }
-
-  template <Output What>
-  void fill(const Matrix& centers, const MatrixView& states, MatrixRef out) const {
-    const auto run = [&](auto family) {
-      Index j = 0;
-      for (; j + 4 <= states.cols(); j += 4) fill_tiles<What, family(), 4>(centers, states, out, j);
-      for (; j < states.cols(); ++j) fill_tiles<What, family(), 1>(centers, states, out, j);
-    };
-    if constexpr (What == Output::SquaredDistance) {
-      run(std::integral_constant<KernelFamily, KernelFamily::Gaussian>());
-    } else {
-      with_family(kernel_.family(), run);
-    }
-  }
-
-  /// Eight packets at a time: two each for four states, or all for one.
-  /// Differences are taken directly, as |x|^2 + |c|^2 - 2 x'c cancels far from the origin.
-  template <Output What, KernelFamily Family, int States>
-  static void fill_tiles(const Matrix& centers, const MatrixView& states, MatrixRef& out,
-                         Index first_state) {
-    using namespace simd;
-    constexpr int kPackets = 8 / States;
-    const Index rows = out.rows(), columns = states.rows(), center_stride = centers.rows();
-    const Index state_stride = states.outerStride(), out_stride = out.outerStride();
-    const double* state = states.data() + first_state * state_stride;
-    const double* center = centers.data();
-    double* result = out.data() + first_state * out_stride;
-    for (Index top = 0; top < rows; top += kPackets * kLanes) {
-      // Packet t is of state t % States, and of the (t / States)-th run of centres from the top.
-      Packet halves[2][4];
-      KERNELTD_UNROLL
-      for (int t = 0; t < 8; ++t) halves[t / 4][t % 4] = splat(0);
-      for (Index c = 0; c < columns; ++c) {
-        KERNELTD_UNROLL
-        for (int t = 0; t < 8; ++t) {
-          const Packet gap = sub(load(center + c * center_stride + top + t / States * kLanes),
-                                 splat(state[t % States * state_stride + c]));
-          halves[t / 4][t % 4] = fma(gap, gap, halves[t / 4][t % 4]);
-        }
-      }
-      KERNELTD_UNROLL
-      for (int half = 0; half < 2; ++half) {
-        if (top + 4 * half / States * kLanes >= rows) break;
-        if constexpr (What != Output::SquaredDistance) {
-          apply_profile<Family, What == Output::Slope>(halves[half]);
-        }
-        KERNELTD_UNROLL
-        for (int t = 4 * half; t < 4 * half + 4; ++t) {
-          const Index row = top + t / States * kLanes;
-          if (row >= rows) continue;
-          store(result + t % States * out_stride + row, halves[half][t % 4], rows - row);
-        }
-      }
-    }
   }
 
   Kernel kernel_;

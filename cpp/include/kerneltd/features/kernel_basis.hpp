@@ -16,7 +16,7 @@ enum class RidgeNorm {
 class KernelBasis final : public Basis {
  public:
   KernelBasis(Centers on, bool intercept, RidgeNorm ridge = RidgeNorm::Rkhs)
-      : centers(std::move(on)), offset_(intercept), ridge_(ridge), scratch_(scratch_rows()) {}
+      : centers(std::move(on)), offset_(intercept), ridge_(ridge), scratch_(scratch_size(1)) {}
 
   Index columns() const override { return centers.columns(); }
   Index size() const override { return head() + centers.size(); }
@@ -32,9 +32,9 @@ class KernelBasis final : public Basis {
 
   void features_of_many(const MatrixView& states, MatrixRef out) const override {
     if (offset_) out.row(0).setOnes();
-    Vector scratch(scratch_rows() * std::min(kTrendBlock, states.cols()));
-    for (Index j = 0; trend().size() > 0 && j < states.cols(); j += kTrendBlock) {
-      const Index count = std::min(kTrendBlock, states.cols() - j);
+    Vector scratch(scratch_size(std::min(Trend::kBlock, states.cols())));
+    for (Index j = 0; trend().size() > 0 && j < states.cols(); j += Trend::kBlock) {
+      const Index count = std::min(Trend::kBlock, states.cols() - j);
       fill_trend(states.middleCols(j, count), out.middleCols(j, count), scratch.data());
     }
     centers.features_of_many(states, out.bottomRows(centers.size()));
@@ -50,17 +50,16 @@ class KernelBasis final : public Basis {
   Centers centers;
 
  private:
-  static constexpr Index kTrendBlock = 48;
-
   const Trend& trend() const { return centers.kernel().trend(); }
-  Index scratch_rows() const {
-    return trend().size() > 0 ? trend().inputs() + trend().scratch_rows() : 0;
+  Index scratch_size(Index count) const {
+    return trend().size() > 0 ? trend().inputs() * count + trend().scratch_size(count) : 0;
   }
 
   void fill_trend(const MatrixView& states, MatrixRef out, double* scratch) const {
-    Eigen::Map<Matrix> prepared(scratch, trend().inputs(), states.cols());
+    Eigen::Map<Matrix> prepared(scratch + trend().scratch_size(states.cols()), trend().inputs(),
+                                states.cols());
     centers.kernel().prepare(states, prepared);
-    trend().apply(prepared, out.middleRows(offset_, trend().size()), scratch + prepared.size());
+    trend().apply(trend().networks(), prepared, out.middleRows(offset_, trend().size()), scratch);
   }
 
   Index offset_;

@@ -223,16 +223,16 @@ class DeferredMatrix {
         for (int j = 0; j < 4; ++j) {
           Packet entries = load(columns + j * stride + i);
           if constexpr (Apply) {
-            entries = fma(us[1], vs[1][j], fma(us[0], vs[0][j], entries));
+            entries = pmadd(us[1], vs[1][j], pmadd(us[0], vs[0][j], entries));
             store(columns + j * stride + i, entries);
           }
-          total = fma(entries, xs[j], total);
-          dots[j] = fma(entries, ys, dots[j]);
+          total = pmadd(entries, xs[j], total);
+          dots[j] = pmadd(entries, ys, dots[j]);
         }
         store(forward + i, total);
       }
       KERNELTD_UNROLL
-      for (int j = 0; j < 4; ++j) backward[first + j] = sum(dots[j]);
+      for (int j = 0; j < 4; ++j) backward[first + j] = predux(dots[j]);
     }
   }
 

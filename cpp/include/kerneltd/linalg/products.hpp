@@ -30,23 +30,28 @@ class Multiplier {
         const Index rows = std::min(kBlockRows, sum.rows() - top);
         pack<kTileRows>(left.block(top, k, rows, depth), left_.data());
         const Index columns = part == Part::Lower ? top + rows : sum.cols();
-        add_block(sum.block(top, 0, rows, columns), depth, {left_.data(), depth, kTileRows},
-                  {right_.data(), depth, kTileColumns});
+        add_block<double>(sum.block(top, 0, rows, columns), depth, {left_.data(), depth, kTileRows},
+                          {right_.data(), depth, kTileColumns});
       }
     }
   }
 
-  /// The same with no packing, which a thin `right` would not repay. The storage of `left` and
-  /// `right` must go on to a multiple of 8 rows.
-  static void add_thin_product(MatrixRef sum, const MatrixView& left, const MatrixView& right) {
-    add_block(sum, left.cols(), {left.data(), 1, left.outerStride()},
-              {right.data(), 1, right.outerStride()});
+  /// The same with no packing, which a thin `right` would not repay. The storage of `left` must go
+  /// on to a whole packet of rows, and that of `right` to a multiple of 8.
+  template <class Scalar = double>
+  static void add_thin_product(
+      Eigen::Ref<MatrixOf<std::common_type_t<Scalar>>> sum,
+      const Eigen::Ref<const MatrixOf<std::common_type_t<Scalar>>>& left,
+      const Eigen::Ref<const MatrixOf<std::common_type_t<Scalar>>>& right) {
+    add_block<Scalar>(sum, left.cols(), {left.data(), 1, left.outerStride()},
+                      {right.data(), 1, right.outerStride()});
   }
 
  private:
   /// The tile for row i starts at `data + i * across`, and each of its columns `along` further on.
+  template <class Scalar>
   struct Panels {
-    const double* data;
+    const Scalar* data;
     Index across, along;
   };
 
@@ -76,54 +81,58 @@ class Multiplier {
     }
   }
 
-  static void add_block(MatrixRef sum, Index depth, Panels left, Panels right) {
+  template <class Scalar>
+  static void add_block(Eigen::Ref<MatrixOf<Scalar>> sum, Index depth, Panels<Scalar> left,
+                        Panels<Scalar> right) {
+    constexpr int kLanes = simd::kLanesOf<Scalar>;
     for (Index j = 0; j < sum.cols(); j += kTileColumns) {
       const Index columns = std::min<Index>(kTileColumns, sum.cols() - j);
-      for (Index i = 0; i < sum.rows(); i += kTileRows) {
-        const Index rows = std::min<Index>(kTileRows, sum.rows() - i);
-        const auto tile = rows > 2 * simd::kLanes ? add_tile<3>
-                          : rows > simd::kLanes   ? add_tile<2>
-                                                  : add_tile<1>;
+      for (Index i = 0; i < sum.rows(); i += 3 * kLanes) {
+        const Index rows = std::min<Index>(3 * kLanes, sum.rows() - i);
+        const auto tile = rows > 2 * kLanes ? add_tile<Scalar, 3>
+                          : rows > kLanes   ? add_tile<Scalar, 2>
+                                            : add_tile<Scalar, 1>;
         tile(&sum(i, j), sum.outerStride(), rows, columns, left.data + i * left.across, left.along,
              right.data + j * right.across, right.along, depth);
       }
     }
   }
 
-  template <int Packets>
-  static void add_tile(double* sum, Index stride, Index rows, Index columns, const double* left,
-                       Index left_step, const double* right, Index right_step, Index depth) {
+  template <class Scalar, int Packets>
+  static void add_tile(Scalar* sum, Index stride, Index rows, Index columns, const Scalar* left,
+                       Index left_step, const Scalar* right, Index right_step, Index depth) {
     using namespace simd;
-    Packet tile[kTileColumns][Packets];
+    constexpr int kLanes = kLanesOf<Scalar>;
+    PacketOf<Scalar> tile[kTileColumns][Packets];
     KERNELTD_UNROLL
     for (int j = 0; j < kTileColumns; ++j) {
       KERNELTD_UNROLL
       for (int i = 0; i < Packets; ++i) {
-        tile[j][i] = splat(0);
+        tile[j][i] = splat<Scalar>(0);
         if (j < columns)
           ei::prefetch(sum + j * stride + std::min<Index>((i + 1) * kLanes, rows) - 1);
       }
     }
     for (Index k = 0; k < depth; ++k, left += left_step, right += right_step) {
-      Packet factors[Packets];
+      PacketOf<Scalar> factors[Packets];
       KERNELTD_UNROLL
       for (int i = 0; i < Packets; ++i) factors[i] = load(left + i * kLanes);
       KERNELTD_UNROLL
       for (int j = 0; j < kTileColumns; ++j) {
-        const Packet factor = splat(right[j]);
+        const PacketOf<Scalar> factor = splat<Scalar>(right[j]);
         KERNELTD_UNROLL
-        for (int i = 0; i < Packets; ++i) tile[j][i] = fma(factors[i], factor, tile[j][i]);
+        for (int i = 0; i < Packets; ++i) tile[j][i] = pmadd(factors[i], factor, tile[j][i]);
       }
     }
     const bool whole = rows == Packets * kLanes && columns == kTileColumns;
-    double edge[kTileColumns][Packets * kLanes];
+    Scalar edge[kTileColumns][Packets * kLanes];
     KERNELTD_UNROLL
     for (int j = 0; j < kTileColumns; ++j) {
       KERNELTD_UNROLL
       for (int i = 0; i < Packets; ++i) {
         if (whole) {
-          double* entries = sum + j * stride + i * kLanes;
-          store(entries, add(load(entries), tile[j][i]));
+          Scalar* entries = sum + j * stride + i * kLanes;
+          store(entries, padd(load(entries), tile[j][i]));
         } else {
           store(&edge[j][i * kLanes], tile[j][i]);
         }

@@ -59,6 +59,18 @@ class RecursiveInverse {
     return absorb_rank_one(gain_[i]);
   }
 
+  /// Given row i of M and of b, makes that row of M P = I and of M mu = b exact again. Updates keep
+  /// exact rows exact, so a round of all the rows is a Newton step on the inverse.
+  template <class Rhs>
+  bool refine_row(Index i, const VectorView& entries, const Rhs& rhs) {
+    inverse_.multiply_both(entries, entries, gain(), row());
+    inverse_.get_column(i, gain());
+    row() = -row();
+    row_[i] += 1;
+    for (Index s = 0; s < signals(); ++s) errors_[s] = rhs[s] - entries.dot(solution().col(s));
+    return absorb(1, +1);
+  }
+
   /// M and b are both multiplied by `factor`.
   void fade(double factor) { inverse_.rescale(1 / factor); }
 

@@ -1,4 +1,4 @@
-// Eigen's packets, under short names: one source for SSE2, AVX2, AVX-512 and NEON.
+// Eigen's packets: one source for SSE2, AVX2, AVX-512 and NEON.
 #pragma once
 
 #include <cfloat>
@@ -16,32 +16,38 @@
 namespace kerneltd::simd {
 
 namespace ei = Eigen::internal;
-using Packet = decltype(ei::ploadu<ei::packet_traits<double>::type>(nullptr));
+template <class Scalar>
+using PacketOf = decltype(ei::ploadu<typename ei::packet_traits<Scalar>::type>(nullptr));
+using Packet = PacketOf<double>;
 
-constexpr int kLanes = sizeof(Packet) / sizeof(double);
+template <class Scalar>
+constexpr int kLanesOf = sizeof(PacketOf<Scalar>) / sizeof(Scalar);
+constexpr int kLanes = kLanesOf<double>;
 #if defined(EIGEN_VECTORIZE_AVX512) || EIGEN_ARCH_ARM64
 constexpr int kRegisters = 32;
 #else
 constexpr int kRegisters = 16;
 #endif
 
-EIGEN_ALWAYS_INLINE Packet load(const double* from) { return ei::ploadu<Packet>(from); }
-EIGEN_ALWAYS_INLINE void store(double* to, Packet value) { ei::pstoreu(to, value); }
-EIGEN_ALWAYS_INLINE Packet splat(double value) { return ei::pset1<Packet>(value); }
-EIGEN_ALWAYS_INLINE Packet add(Packet a, Packet b) { return ei::padd(a, b); }
-EIGEN_ALWAYS_INLINE Packet sub(Packet a, Packet b) { return ei::psub(a, b); }
-EIGEN_ALWAYS_INLINE Packet mul(Packet a, Packet b) { return ei::pmul(a, b); }
-EIGEN_ALWAYS_INLINE Packet fma(Packet a, Packet b, Packet c) { return ei::pmadd(a, b, c); }
-EIGEN_ALWAYS_INLINE Packet min(Packet a, Packet b) { return ei::pmin(a, b); }
-EIGEN_ALWAYS_INLINE Packet sqrt(Packet a) { return ei::psqrt(a); }
-EIGEN_ALWAYS_INLINE double sum(Packet a) { return ei::predux(a); }
+using ei::padd, ei::pmadd, ei::pmin, ei::pmul, ei::predux, ei::psqrt, ei::psub;
+
+template <class Scalar>
+EIGEN_ALWAYS_INLINE PacketOf<Scalar> load(const Scalar* from) {
+  return ei::ploadu<PacketOf<Scalar>>(from);
+}
+
+template <class Scalar = double>
+EIGEN_ALWAYS_INLINE PacketOf<Scalar> splat(std::common_type_t<Scalar> value) {
+  return ei::pset1<PacketOf<Scalar>>(value);
+}
 
 /// Stores no more than the `room` entries that are left at `to`.
-EIGEN_ALWAYS_INLINE void store(double* to, Packet value, Index room) {
-  if (room >= kLanes) return store(to, value);
-  double lanes[kLanes];
-  store(lanes, value);
-  for (int i = 0; i < kLanes; ++i) {
+template <class Scalar>
+EIGEN_ALWAYS_INLINE void store(Scalar* to, PacketOf<Scalar> value, Index room = kLanesOf<Scalar>) {
+  if (room >= kLanesOf<Scalar>) return ei::pstoreu(to, value);
+  Scalar lanes[kLanesOf<Scalar>];
+  ei::pstoreu(lanes, value);
+  for (int i = 0; i < kLanesOf<Scalar>; ++i) {
     if (i < room) to[i] = lanes[i];
   }
 }
@@ -52,48 +58,56 @@ EIGEN_ALWAYS_INLINE void store(double* to, Packet value, Index room) {
 #define KERNELTD_UNROLL
 #endif
 
-/// x <- exp(x) for -700 <= x <= 0, to 3 ulp. The narrow range spares it the division and the
-/// special cases of Eigen's, and interleaving N packets hides the polynomial's latency.
-template <int N>
-EIGEN_ALWAYS_INLINE void exp_of_negative(Packet (&x)[N]) {
-// The rounding below needs each sum to be done as written, in 64 bits, which x87 does not.
+/// x <- exp(x) to 3 ulp, for x <= 0 whose result is a normal number. The narrow range spares it the
+/// division and the special cases of Eigen's, and interleaving N packets hides its latency.
+template <class Scalar, int N>
+EIGEN_ALWAYS_INLINE void exp_of_negative(PacketOf<Scalar> (&x)[N]) {
+// The rounding below needs each sum to be done as written, in its own width, which x87 does not.
 #if defined(__GNUC__) && FLT_EVAL_METHOD == 0 && defined(EIGEN_VECTORIZE)
-  using Bits [[gnu::vector_size(sizeof(Packet))]] = std::uint64_t;
-  // Adding 1.5 * 2^52 rounds x / ln 2 to an integer, which lands in the low bits.
-  const Packet shifter = splat(6755399441055744.0 + 1023);
-  Packet power[N], series[N];
+  constexpr bool kDouble = std::is_same_v<Scalar, double>;
+  constexpr int kFractionBits = kDouble ? 52 : 23, kBias = kDouble ? 1023 : 127;
+  constexpr int kDegree = kDouble ? 12 : 6;
+  // ln 2 in two parts, of which the first is short enough for its multiples to be exact.
+  constexpr Scalar kLn2 = kDouble ? 6.93147180369123816490e-01 : 0.693359375;
+  constexpr Scalar kLn2Rest = kDouble ? 1.90821492927058770002e-10 : -2.12194440e-4;
+  constexpr Scalar kFactorials[] = {1,    1,     2,      6,       24,       120,      720,
+                                    5040, 40320, 362880, 3628800, 39916800, 479001600};
+  using Word = std::conditional_t<kDouble, std::uint64_t, std::uint32_t>;
+  typedef Word Bits __attribute__((vector_size(sizeof(Packet))));
+  // Adding 1.5 * 2^kFractionBits rounds x / ln 2 to an integer, which lands in the low bits.
+  const auto shifter = splat<Scalar>(Scalar((Word(3) << (kFractionBits - 1)) + kBias));
+  PacketOf<Scalar> power[N], series[N];
   KERNELTD_UNROLL
   for (int i = 0; i < N; ++i) {
-    power[i] = fma(x[i], splat(1.4426950408889634), shifter);
+    power[i] = pmadd(x[i], splat<Scalar>(1.4426950408889634), shifter);
     // Eigen's barriers stop -funsafe-math-optimizations from cancelling or merging the terms.
     EIGEN_OPTIMIZATION_BARRIER(power[i]);
-    Packet whole = sub(power[i], shifter);
+    auto whole = psub(power[i], shifter);
     EIGEN_OPTIMIZATION_BARRIER(whole);
-    x[i] = fma(whole, splat(-6.93147180369123816490e-01), x[i]);
+    x[i] = pmadd(whole, splat<Scalar>(-kLn2), x[i]);
     EIGEN_OPTIMIZATION_BARRIER(x[i]);
-    x[i] = fma(whole, splat(-1.90821492927058770002e-10), x[i]);
-    series[i] = splat(1.0 / 479001600);
+    x[i] = pmadd(whole, splat<Scalar>(-kLn2Rest), x[i]);
+    series[i] = splat<Scalar>(1 / kFactorials[kDegree]);
   }
-  constexpr double kFactorials[] = {39916800, 3628800, 362880, 40320, 5040, 720,
-                                    120,      24,      6,      2,     1,    1};
   KERNELTD_UNROLL
-  for (int term = 0; term < 12; ++term) {
+  for (int term = kDegree - 1; term >= 0; --term) {
     KERNELTD_UNROLL
-    for (int i = 0; i < N; ++i) series[i] = fma(series[i], x[i], splat(1 / kFactorials[term]));
+    for (int i = 0; i < N; ++i)
+      series[i] = pmadd(series[i], x[i], splat<Scalar>(1 / kFactorials[term]));
   }
   KERNELTD_UNROLL
   for (int i = 0; i < N; ++i) {
     Bits bits;
     std::memcpy(&bits, &power[i], sizeof bits);
-    bits <<= 52;
+    bits <<= kFractionBits;
     std::memcpy(&power[i], &bits, sizeof bits);
-    x[i] = mul(series[i], power[i]);
+    x[i] = pmul(series[i], power[i]);
   }
 #else
-  for (Packet& packet : x) {
-    double lanes[kLanes];
+  for (auto& packet : x) {
+    Scalar lanes[kLanesOf<Scalar>];
     store(lanes, packet);
-    for (double& lane : lanes) lane = std::exp(lane);
+    for (Scalar& lane : lanes) lane = std::exp(lane);
     packet = load(lanes);
   }
 #endif

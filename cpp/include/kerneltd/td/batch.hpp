@@ -167,7 +167,7 @@ class Batch {
       for (Index i = 0; i < padded; i += simd::kLanes) {
         const simd::Packet features = simd::load(now + i);
         simd::store(trace + i, features);
-        simd::store(target + i, simd::fma(simd::load(next + i), onward, features));
+        simd::store(target + i, simd::pmadd(simd::load(next + i), onward, features));
       }
       for (Index s = 0; s < data_.signals; ++s) target[size + s] = transition.rewards[s];
       if (!traces_) continue;

@@ -45,6 +45,7 @@ class TdSystem {
 
   /// Takes in one transition.
   void add(const VectorView& trace, const VectorView& difference, const VectorView& rewards) {
+    if (inverted() && size() > 0) rows_to_refine_ > 0 ? refine_inverse() : repair_drift();
     statistics_.add(trace, difference, rewards);
     if (options_.forgetting < 1) {
       if (has_prior()) prior_.rescale(options_.forgetting);
@@ -57,7 +58,6 @@ class TdSystem {
     track([&] { return inverse_.update(trace, difference, rewards); });
     gain_at_hand_ = inverted();
     if (options_.fit_intercept && (intercept_held_ || options_.forgetting < 1)) review_intercept();
-    if (inverted() && ++unchecked_steps_ % kStepsPerRow == 0) repair_drift();
     streaming_ = true;
   }
 
@@ -178,6 +178,13 @@ class TdSystem {
     return inverse_.inverse();
   }
 
+  /// b - A w, which only the ridge and the prior keep from being 0.
+  Matrix restraint(const MatrixView& weights) {
+    Matrix restraint = ridge_.entries().asDiagonal() * weights;
+    if (has_prior()) restraint += prior_.matrix().dense() * weights - prior_.vector();
+    return restraint;
+  }
+
   /// The 1-norm condition number of A + ridge.
   double condition() {
     if (size() == 0) return 1;
@@ -218,8 +225,9 @@ class TdSystem {
  private:
   enum class Cache { Nothing, Weights, Inverse };
 
-  /// A correction of this relative size shows that the inverse itself has drifted.
-  static constexpr double kMostDrift = 1e-7;
+  /// Corrections of these relative sizes show that the inverse itself has drifted, and that it is
+  /// too far out to refine.
+  static constexpr double kMostDrift = 1e-7, kMostRefinable = 1e-3;
   /// One row of the system is checked in every so many steps.
   static constexpr Index kStepsPerRow = 8;
 
@@ -284,7 +292,7 @@ class TdSystem {
       }
     }
     require_solved(regular, inverse_.solution());
-    unchecked_steps_ = 0;
+    unchecked_steps_ = rows_to_refine_ = 0;
     cache_ = Cache::Inverse;
   }
 
@@ -301,20 +309,33 @@ class TdSystem {
   /// The same refinement for one row of the system, in O(n). Steps leave the other rows' residuals
   /// as they are, so a round of all the rows is one whole refinement.
   void repair_drift() {
-    if (size() == 0) return;
+    if (++unchecked_steps_ % kStepsPerRow != 0) return;
     const Index i = std::min(size(), unchecked_steps_ / kStepsPerRow) - 1;
     if (i + 1 == size()) unchecked_steps_ = 0;
-    VectorRef row = scratch(0), column = scratch(1);
-    statistics_.matrix().get_row(i, row);
-    row[i] += ridge_.entries()[i];
+    const VectorView row = system_row(i);
+    VectorRef column = scratch(1);
     inverse_.inverse().get_column(i, column);
     for (Index s = 0; s < signals(); ++s) {
       VectorRef weights = inverse_.solution().col(s);
       const double residual = statistics_.vector()(i, s) - row.dot(weights);
       weights += residual * column;
-      if (!(std::abs(residual) * column.norm() <= kMostDrift * weights.norm()))
-        cache_ = Cache::Nothing;
+      const double change = std::abs(residual) * column.norm(), norm = weights.norm();
+      if (change > kMostDrift * norm) rows_to_refine_ = size();
+      if (!(change <= kMostRefinable * norm)) cache_ = Cache::Nothing;
     }
+  }
+
+  /// A row a step adds one sweep to each, where inverting afresh would pause for hundreds of steps.
+  void refine_inverse() {
+    rows_to_refine_ = std::min(rows_to_refine_, size()) - 1;
+    const Index i = rows_to_refine_;
+    track([&] { return inverse_.refine_row(i, system_row(i), statistics_.vector().row(i)); });
+  }
+
+  VectorView system_row(Index i) {
+    statistics_.matrix().get_row(i, scratch(0));
+    scratch(0)[i] += ridge_.entries()[i];
+    return scratch(0);
   }
 
   TdOptions options_;
@@ -326,7 +347,7 @@ class TdSystem {
   bool prior_from_rows_ = false;
   bool streaming_ = true;  // the last data came singly, so more probably will
   bool gain_at_hand_ = false;
-  Index unchecked_steps_ = 0;
+  Index unchecked_steps_ = 0, rows_to_refine_ = 0;
   Matrix scratch_;  // not state
 };
 
