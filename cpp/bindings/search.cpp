@@ -33,9 +33,9 @@ static RowMatrix predict(const Basis& basis, const MatrixView& weights,
 }
 
 static Matrix sum_by_group(const Basis& basis, const RowMatrixView& states,
-                           const VectorView& factors, const IndexVector& groups, Index count) {
+                           const MatrixView& factors, const IndexVector& groups, Index count) {
   require_size("states", states.cols(), basis.columns(), "columns");
-  require_size("factors", factors.size(), states.rows());
+  require_size("factors", factors.rows(), states.rows());
   require_size("groups", groups.size(), states.rows());
   for (const Index group : groups) require_index("a group", group, count);
   return run_batch(1, [&](auto& how) {

@@ -184,3 +184,17 @@ def test_a_cold_stream_takes_pieces_that_carry_actions(estimator):
         plain.partial_fit(piece)
         with_actions.partial_fit(replaced(piece, actions=np.zeros(len(piece), int)))
     assert_array_equal(with_actions.predict(PROBES), plain.predict(PROBES))
+
+
+def test_many_signals_are_searched_as_blends_that_miss_none():
+    """The last signal is tiny, and alone depends on the second column."""
+    log, rng = drift.log(4000, columns=3), np.random.default_rng(0)
+    rewards = np.column_stack([np.outer(log.rewards, 1 + rng.random(60)), 1e-6 * log.states[:, 1]])
+    data = ktd.Transitions(log.states, rewards, log.next_states, terminated=False)
+    model, states = ktd.KernelLSTD(drift.GAMMA).fit(data), drift.log(300, 1, 3).states
+    values, errors = model.predict(states, return_std=True)
+    first = drift.true_values(states) * rewards[0, 0] / log.rewards[0]
+    last = 1e-6 * states[:, 1] / (1 - drift.GAMMA * drift.PULL)
+    for signal, truth in ((0, first), (-1, last)):
+        assert np.std(values[:, signal] - truth) < 0.25 * truth.std()
+        assert np.mean(np.abs(values[:, signal] - truth) < 3 * errors[:, signal]) > 0.9

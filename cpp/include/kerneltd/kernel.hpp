@@ -100,7 +100,12 @@ class Kernel {
 
   /// out = B^-1 states, a column a state, which must be prepared already.
   void scale(const MatrixView& states, MatrixRef out) const {
-    if (inverse_.size() == 1) {
+    if (inverse_.size() == 1 && states.outerStride() == states.rows() &&
+        out.outerStride() == out.rows()) {
+      // As one long vector, which short columns cannot break up.
+      Eigen::Map<Vector>(out.data(), out.size()) =
+          inverse_(0, 0) * Eigen::Map<const Vector>(states.data(), states.size());
+    } else if (inverse_.size() == 1) {
       out = inverse_(0, 0) * states;
     } else if (diagonal()) {
       out = inverse_.col(0).asDiagonal() * states;

@@ -10,13 +10,11 @@ from .._base.native import native
 from .._data.weights import as_observations, weights_of
 from .._lstd.action_table import ActionTable, Kappas, find_states
 from .._lstd.geometry import mean_features
-from .intervals import CLUSTERS, clusters_of, scatter, scatters
+from .intervals import clusters_of, scatter, scatters
 from .support import unshown
 
 #: For a policy's value a table is hardly shrunk: summed over many states, bias outweighs noise.
 VALUE_KAPPA = 0.25
-#: The most numbers in a table's influences. A larger table has fewer clusters.
-MOST_INFLUENCES = 2**21
 #: The variance of the approximation over the mean square of `moves`. A jackknife of eight groups
 #: would make it 7, but the correction removes about a third of the error.
 MOVE_FACTOR = 3
@@ -50,9 +48,8 @@ class ActionErrors:
         errors = table.targets(own) - table.fit(values, own, loose).flat[table.pairs]
         # Each row's error is as if it had been left out of its pair.
         errors /= 1 - 1 / np.maximum(table.counts.flat[table.pairs] + loose.pair, 1.1)
-        count = int(np.clip(MOST_INFLUENCES // len(own), 16, CLUSTERS))
         observed, rows = as_observations(table.data)
-        clusters = clusters_of(observed) % count
+        clusters = clusters_of(observed, len(own))
         parts = weights_of(observed) / weights_of(table.data)[rows]
         pulls = np.zeros((len(own), clusters.max() + 1))
         np.add.at(pulls, (table.now[rows], clusters), parts * (shares * errors)[rows])

@@ -14,6 +14,8 @@ from .._lstd.returns import pieces
 
 #: Episodes are dealt into so many clusters, and only one that holds more of the log is cut.
 CLUSTERS, LONGEST_SHARE = 64, 1 / 30
+#: A large table, or a model of many signals, has fewer clusters, to keep about so many numbers.
+MOST_KEPT, FEWEST_CLUSTERS = 2**21, 8
 
 
 class Interval(NamedTuple):
@@ -98,13 +100,16 @@ def scatters(basis: native.Basis, influences: Floats, inputs: Floats) -> Floats:
     return np.hstack([scatter(basis.predict(influences, block), 1) for block in blocks])
 
 
-def clusters_of(data: Transitions) -> Integers:
-    return pieces(data, int(len(data) * LONGEST_SHARE)) % CLUSTERS
+def clusters_of(data: Transitions, kept: int = 1) -> Integers:
+    """`kept` is how many numbers each cluster will leave."""
+    count = int(np.clip(MOST_KEPT // kept, FEWEST_CLUSTERS, CLUSTERS))
+    return pieces(data, int(len(data) * LONGEST_SHARE)) % count
 
 
 def cluster_sums(basis: native.Basis, inputs: Floats, pulls: Floats, clusters: Integers) -> Floats:
     """What each cluster adds to `b - A w`: `(signals, features, clusters)`."""
-    return np.array([basis.sum_by_group(inputs, p, clusters, clusters.max() + 1) for p in pulls.T])
+    sums = basis.sum_by_group(inputs, pulls, clusters, clusters.max() + 1)
+    return sums.reshape(basis.size, -1, pulls.shape[1]).transpose(2, 0, 1)
 
 
 def limits_of(bounds: native.Extent, signals: int) -> Floats:

@@ -89,12 +89,13 @@ class StateErrors:
     @classmethod
     def of(cls, model: native.KernelLstd, evidence: Evidence) -> "StateErrors":
         options, data = model.options(), evidence.data
-        geometry, clusters = coefficient_geometry(options), clusters_of(data)
+        geometry = coefficient_geometry(options)
+        clusters = clusters_of(data, geometry.basis.size * model.signals)
         values, pulls, gaps = _residuals(model, data)
         weights = evidence.fading * weights_of(data)
         pulls *= np.sqrt(evidence.each) * evidence.fading[:, None]
         sums = cluster_sums(geometry.basis, data.states, pulls, clusters)
-        influences = np.array([model.response(own) for own in sums])
+        influences = np.array(np.hsplit(model.response(np.hstack([*sums])), len(sums)))
 
         cells, distances = _cells(geometry, data.states)
         size = max(1, len(geometry.centers))

@@ -9,7 +9,7 @@ import numpy as np
 from .._base.arrays import Floats
 from .._base.native import native
 from .._base.progress import Progress
-from .._data.logs import replaced
+from .._data.logs import replaced, signal_count
 from .._data.sampling import SAMPLE_ROWS, sample, sample_rows
 from .._data.transitions import Transitions
 from .._data.weights import as_observations, normalised, observation_weight, weights_of
@@ -17,6 +17,7 @@ from .._lstd.action_problem import ActionProblem, own_centers
 from .._lstd.bandwidth import Preparation
 from .._lstd.geometry import Geometry
 from .._lstd.problem import ALL, FOLDS, Problem
+from .._lstd.returns import Trajectories
 from .columns import LEAST_SCREENED_ROWS, Screen
 from .exact import states_recur
 from .fixed import FixedSettings
@@ -36,9 +37,12 @@ def learner_options(
     if fixed.is_complete:
         return options, None
     endless = replace(fixed, gamma=options.endless_gamma, horizon=None)
-    found = _weighted_search(
-        sample(data, fixed.forgetting, _most_rows(data.shape[1] // 4)), endless, DEFAULT
-    )
+    seen = sample(data, fixed.forgetting, _most_rows(data.shape[1] // 4))
+    if signal_count(data) > DEFAULT.blended_signals:
+        blends = _blended(seen, endless.gamma, DEFAULT.blended_signals)
+        found = replace(_weighted_search(blends, endless, DEFAULT), validation=None)
+    else:
+        found = _weighted_search(seen, endless, DEFAULT)
     options.kernel, options.l2, options.trace_decay = (
         found.geometry.kernel,
         found.l2,
@@ -113,6 +117,14 @@ def _weighted_search(
         seen = replaced(validation.data, weight=weights_of(validation.data) * mean)
         validation = replace(validation, data=seen)
     return replace(found, l2=l2, exact_states=found.exact_states * unit, validation=validation)
+
+
+def _blended(data: Transitions, gamma: float, count: int) -> Transitions:
+    """Random sums of the signals, whose squared errors stand for those of all, each in its unit."""
+    paths = Trajectories(data[:SAMPLE_ROWS], gamma)
+    units = paths.sum_ahead(paths.rewards).std(axis=0) + 1e-3 * reward_units(data)
+    blends = np.random.default_rng(0).choice([-1, 1], (len(units), count)) / units[:, None]
+    return replaced(data, rewards=data.rewards @ blends)
 
 
 def _most_rows(columns: int) -> int:

@@ -51,6 +51,8 @@ class SearchOptions:
     clear_table_gain: float = 0.05
     #: A trend, or a table, is tried for at most this many signals.
     most_signals: int = 16
+    #: More signals than this are searched as so many random blends of them.
+    blended_signals: int = 32
     #: Beside a trend the kernel has less to explain, so `l2` is multiplied by this.
     trend_ridge: float = 3.0
 

@@ -62,17 +62,23 @@ class Basis {
                    predict_slice);
   }
 
-  /// size x count: for each group, the sum of its states' features times their factors.
-  Matrix sum_by_group(const MatrixView& states, const VectorView& factors,
+  /// size x (count k): for each group in turn, the sums of its states' features times each of their
+  /// k factors. `factors` has a row for each state.
+  Matrix sum_by_group(const MatrixView& states, const MatrixView& factors,
                       const IndexVector& groups, Index count, const Execution& execution) const {
-    Matrix sums = Matrix::Zero(size(), count), features(size(), 32);
-    for (Index first = 0; first < states.cols(); first += features.cols()) {
-      const Index width = std::min(features.cols(), states.cols() - first);
-      features_of_many(states.middleCols(first, width), features.leftCols(width));
-      for (Index j = 0; j < width; ++j) {
-        sums.col(groups[first + j]) += factors[first + j] * features.col(j);
+    const Index k = factors.cols(), block = k > 1 ? 128 : 32;
+    Matrix sums = Matrix::Zero(size(), count * k), features(size(), block);
+    std::vector<std::vector<Index>> members(count);
+    for (Index row = 0; row < states.cols(); ++row) members[groups[row]].push_back(row);
+    for (Index group = 0; group < count; ++group) {
+      for (Index first = 0, end = Index(members[group].size()); first < end; first += block) {
+        const Eigen::Map<const VectorOf<Index>> rows(&members[group][first],
+                                                     std::min(block, end - first));
+        features_of_many(Matrix(states(Eigen::all, rows)), features.leftCols(rows.size()));
+        sums.middleCols(group * k, k).noalias() +=
+            features.leftCols(rows.size()) * Matrix(factors(rows, Eigen::all));
+        execution.report();
       }
-      execution.report(first);
     }
     return sums;
   }

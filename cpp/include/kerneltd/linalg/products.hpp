@@ -58,6 +58,8 @@ class Multiplier {
   // A tile of the sum stays in registers, a panel of `right` in L1 and a block of `left` in L2.
   static constexpr int kTileRows = 3 * simd::kLanes;
   static constexpr int kTileColumns = simd::kRegisters / 4;
+  /// The rewards and the intercept often leave this many columns over.
+  static constexpr int kFewColumns = 2;
   static constexpr Index kDepth = 256;
 
   /// Copies into zero-padded panels of Width rows, each contiguous in the order that it is read.
@@ -81,31 +83,39 @@ class Multiplier {
     }
   }
 
+  template <class Scalar, int Columns>
+  static auto tile_for(Index rows) {
+    constexpr int kLanes = simd::kLanesOf<Scalar>;
+    if (rows > 2 * kLanes) return &add_tile<Scalar, 3, Columns>;
+    return rows > kLanes ? &add_tile<Scalar, 2, Columns> : &add_tile<Scalar, 1, Columns>;
+  }
+
   template <class Scalar>
   static void add_block(Eigen::Ref<MatrixOf<Scalar>> sum, Index depth, Panels<Scalar> left,
                         Panels<Scalar> right) {
     constexpr int kLanes = simd::kLanesOf<Scalar>;
     for (Index j = 0; j < sum.cols(); j += kTileColumns) {
       const Index columns = std::min<Index>(kTileColumns, sum.cols() - j);
-      for (Index i = 0; i < sum.rows(); i += 3 * kLanes) {
-        const Index rows = std::min<Index>(3 * kLanes, sum.rows() - i);
-        const auto tile = rows > 2 * kLanes ? add_tile<Scalar, 3>
-                          : rows > kLanes   ? add_tile<Scalar, 2>
-                                            : add_tile<Scalar, 1>;
+      for (Index i = 0, rows = 0; i < sum.rows(); i += rows) {
+        rows = std::min<Index>(3 * kLanes, sum.rows() - i);
+        // A tile of one packet waits on its loads, so unpacked rows end with two and two.
+        if (left.across == 1 && round_up(sum.rows() - i, kLanes) == 4 * kLanes) rows = 2 * kLanes;
+        const auto tile = columns <= kFewColumns ? tile_for<Scalar, kFewColumns>(rows)
+                                                 : tile_for<Scalar, kTileColumns>(rows);
         tile(&sum(i, j), sum.outerStride(), rows, columns, left.data + i * left.across, left.along,
              right.data + j * right.across, right.along, depth);
       }
     }
   }
 
-  template <class Scalar, int Packets>
+  template <class Scalar, int Packets, int Columns>
   static void add_tile(Scalar* sum, Index stride, Index rows, Index columns, const Scalar* left,
                        Index left_step, const Scalar* right, Index right_step, Index depth) {
     using namespace simd;
     constexpr int kLanes = kLanesOf<Scalar>;
-    PacketOf<Scalar> tile[kTileColumns][Packets];
+    PacketOf<Scalar> tile[Columns][Packets];
     KERNELTD_UNROLL
-    for (int j = 0; j < kTileColumns; ++j) {
+    for (int j = 0; j < Columns; ++j) {
       KERNELTD_UNROLL
       for (int i = 0; i < Packets; ++i) {
         tile[j][i] = splat<Scalar>(0);
@@ -118,16 +128,16 @@ class Multiplier {
       KERNELTD_UNROLL
       for (int i = 0; i < Packets; ++i) factors[i] = load(left + i * kLanes);
       KERNELTD_UNROLL
-      for (int j = 0; j < kTileColumns; ++j) {
+      for (int j = 0; j < Columns; ++j) {
         const PacketOf<Scalar> factor = splat<Scalar>(right[j]);
         KERNELTD_UNROLL
         for (int i = 0; i < Packets; ++i) tile[j][i] = pmadd(factors[i], factor, tile[j][i]);
       }
     }
-    const bool whole = rows == Packets * kLanes && columns == kTileColumns;
-    Scalar edge[kTileColumns][Packets * kLanes];
+    const bool whole = rows == Packets * kLanes && columns == Columns;
+    Scalar edge[Columns][Packets * kLanes];
     KERNELTD_UNROLL
-    for (int j = 0; j < kTileColumns; ++j) {
+    for (int j = 0; j < Columns; ++j) {
       KERNELTD_UNROLL
       for (int i = 0; i < Packets; ++i) {
         if (whole) {

@@ -66,6 +66,9 @@ class Batch {
   /// A scattered multiply-add costs about this many inside a dense product.
   static constexpr Index kScatterCost = 24;
 
+  /// Up to this many features, a short block stays in the cache as it is, and is not worth packing.
+  static constexpr Index kLargestUnpacked = Multiplier::kBlockRows;
+
   struct Part {
     Matrix sums;
     std::vector<std::pair<Index, Vector>> last_traces;  // of each stream that ends in this part
@@ -110,14 +113,15 @@ class Batch {
   void sum_slice(Part& part, Index begin, Index end, const Advance& advance) {
     const Index size = size_;
     // Large systems take smaller blocks, so that a stop is never far away.
+    const Index largest = size <= kLargestUnpacked ? 47 : 256;
     const Index block =
-        std::min(end - begin, std::clamp<Index>((1 << 30) / (size * size + 1), 16, 256));
+        std::min(end - begin, std::clamp<Index>((1 << 30) / (size * size + 1), 16, largest));
     part.sums.setZero(size, size + data_.signals + covariance_);
     part.states.resize(data_.columns, 2 * block);
     part.features.resize(round_up(size, 8), 2 * block);
     part.features.bottomRows(part.features.rows() - size).setZero();
     part.traces.resize(round_up(size, 8), block);
-    part.targets.resize(round_up(size + data_.signals, 8), block);
+    part.targets.setZero(round_up(size + data_.signals, 8), block);
     part.trace.setZero(size);
     part.state_columns.resize(std::size_t(block));
 
@@ -141,10 +145,17 @@ class Batch {
 
   void fill_block(Part& part, Index begin, Index end) {
     const Index size = size_;
+    // Along a trajectory the next states lie side by side, and are copied in one piece.
     Index count = 0;
+    const double *from = nullptr, *until = nullptr;
+    double* to = part.states.data();
     const auto push = [&, columns = data_.columns](const double* state) {
-      double* to = &part.states(0, count++);
-      for (Index c = 0; c < columns; ++c) to[c] = state[c];
+      if (state != until) {
+        to = std::copy(from, until, to);
+        from = state;
+      }
+      until = state + columns;
+      ++count;
     };
     for (Index position = begin; position < end; ++position) {
       const Transition transition = at(position);
@@ -152,10 +163,10 @@ class Batch {
       part.state_columns[position - begin] = count - 1;
       if (row_at(position).discount != 0) push(transition.next_state.data());
     }
+    std::copy(from, until, to);
     basis_.features_of_many(part.states.leftCols(count), part.features.topLeftCorner(size, count));
 
     for (Index position = begin; position < end; ++position) {
-      const Transition transition = at(position);
       const Index j = position - begin, column = part.state_columns[j];
       // Whole columns, padding included, spare small models the ragged ends of each loop.
       const Index padded = part.features.rows();
@@ -169,7 +180,9 @@ class Batch {
         simd::store(trace + i, features);
         simd::store(target + i, simd::pmadd(simd::load(next + i), onward, features));
       }
-      for (Index s = 0; s < data_.signals; ++s) target[size + s] = transition.rewards[s];
+      const double* rewards = data_.rewards + order_[position] * data_.signals;
+      target[size] = rewards[0];  // the usual one, without a call to copy it
+      std::copy(rewards + 1, rewards + data_.signals, target + size + 1);
       if (!traces_) continue;
       advance_trace(part, position, part.features.col(column).head(size));
       part.traces.col(j).head(size) = part.trace;
@@ -210,6 +223,8 @@ class Batch {
       part.multiplier.add_product(part.sums.rightCols(size), traces, traces,
                                   Multiplier::Part::Lower);
     }
+    if (size <= kLargestUnpacked)
+      return Multiplier::add_thin_product(part.sums.leftCols(width), traces, targets);
     if (!symmetric_) return part.multiplier.add_product(part.sums.leftCols(width), traces, targets);
     part.multiplier.add_product(part.sums.leftCols(size), traces, targets.topRows(size),
                                 Multiplier::Part::Lower);
