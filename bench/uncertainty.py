@@ -19,9 +19,9 @@ import policy_tasks
 from policy_tasks import OFF_POLICY, ON_POLICY
 from timing import one_thread, peak_megabytes, row, table, timed
 
-FIRST_SEED = 30
+FIRST_SEED = 50
 #: How many logs of each length.
-LOGS = {2000: 20, 20_000: 8, 200_000: 4}
+LOGS = {2000: 40, 20_000: 8, 200_000: 4}
 
 
 def interval(question, log):

@@ -58,5 +58,22 @@ TEST_CASE("evicting and refactoring allocate nothing") {
   CHECK(reserved.options().centers.minCoeff() > 0);  // the first centre was the origin
 }
 
+TEST_CASE("a value in single precision allocates nothing, and is as close as stated") {
+  auto options = kernel_options(40);
+  const Trend trend({{Matrix::Constant(16, 3, 0.1), Matrix::Constant(1, 17, -0.2)}},
+                    Eigen::RowVector2d(-9, 9));
+  options.kernel = Kernel(KernelFamily::Matern32, Matrix::Ones(1, 1), {}, Encoding(), trend);
+  KernelLstd model(options);
+  model.partial_fit(drifting_walks(300, 2, 1));
+  const auto [rounded, error] = model.predictor().in_single_precision();
+  const Predictor loaded = Predictor::from_bytes(rounded.to_bytes());
+  const Vector state = loaded.options().centers.row(1);
+  const long before = allocations;
+  const double value = loaded.value(state);
+  CHECK(allocations - before == 0);
+  CHECK(error > 0);
+  CHECK(std::abs(value - model.value(state)) <= 2 * error);
+}
+
 }  // namespace kerneltd::testing
 #endif

@@ -94,6 +94,25 @@ TEST_CASE("action values from Python give the same values and actions") {
                   std::invalid_argument);
 }
 
+TEST_CASE("a round of refined rows repairs an inverse, with updates going on between them") {
+  const Index size = 12;
+  Matrix matrix = Matrix::Random(size, size) + 5 * Matrix::Identity(size, size);
+  Vector rhs = Vector::Random(size);
+  RecursiveInverse recursive(size, 1);
+  recursive.inverse().dense() =
+      Lu(matrix).solve(Matrix::Identity(size, size)) + 1e-6 * Matrix::Random(size, size);
+  recursive.solution() = recursive.inverse().dense() * rhs;
+  for (Index i = 0; i < size; ++i) {
+    REQUIRE(recursive.refine_row(i, matrix.row(i).transpose(), rhs.segment(i, 1)));
+    const Vector u = Vector::Random(size), v = Vector::Random(size) / 4;
+    REQUIRE(recursive.update(u, v, Vector::Ones(1)));
+    matrix += u * v.transpose();
+    rhs += u;
+  }
+  CHECK((matrix * recursive.inverse().dense() - Matrix::Identity(size, size)).norm() < 1e-8);
+  CHECK((matrix * recursive.solution() - rhs).norm() < 1e-8);
+}
+
 TEST_CASE("the nested solver soft-thresholds a diagonal problem") {
   // With C = 4 I and A = 2 I, the Lasso's Gram matrix is I and its linear term is b / 2.
   const Matrix identity = Matrix::Identity(3, 3);

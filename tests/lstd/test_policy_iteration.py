@@ -27,6 +27,12 @@ def test_lspi_stops_at_a_cycle_and_keeps_the_policy_nearest_to_greedy():
     assert result.rounds < 15
 
 
+def test_a_cycle_among_near_ties_counts_as_settled():
+    system = Seesaw()
+    system.next_values = lambda weights: weights + np.array([[0.0], [1e5]])
+    assert iterate(system, np.zeros((2, 2)), 30, gives_up=True).converged
+
+
 def test_a_handicap_larger_than_the_gain_settles_it():
     result = iterate(Seesaw(), np.array([[0, 2.0]] * 2), 30, gives_up=True)
     assert result.converged

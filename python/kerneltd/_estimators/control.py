@@ -183,7 +183,7 @@ class KernelLSPI(ActionEstimator):
 
     @property
     def converged_(self) -> bool:
-        """Whether the policy stopped changing, rather than cycling or running out of rounds."""
+        """Whether the policy is greedy for its own values, but for near ties."""
         self._require_model()
         return bool(self._notes["converged"])
 

@@ -68,7 +68,7 @@ class KernelLSTDQ(ActionEstimator):
 
     Args:
         gamma: The discount, in [0, 1].
-        kernel: As for `KernelLSTD`.
+        kernel: As for `KernelLSTD`, but `"auto"` chooses between the Matérn kernels.
         bandwidth: As for `KernelLSTD`. With continuous actions, it covers their columns too.
         l2: As for `KernelLSTD`.
         centers: Fixed centres. With continuous actions, each is a state followed by an action.

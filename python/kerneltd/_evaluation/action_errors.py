@@ -37,6 +37,8 @@ class ActionErrors:
     variances: Floats | None = None
     #: `(rows, groups)`: how the value moves if each group of centres is left out.
     moves: Floats | None = None
+    #: The variance that extrapolation adds on a long log, as a multiple of the clusters'.
+    lasting: float = 0.0
 
     @classmethod
     def of_table(
@@ -79,7 +81,8 @@ class ActionErrors:
             mean = mean_features(basis, inputs).__matmul__
             moved = 0 if self.moves is None else MOVE_FACTOR * np.mean(mean(self.moves) ** 2)
             # Moves are partly noise. What they have beyond that does not shrink as a log grows.
-            return mean, max(0.0, float(moved - scatter(mean(self.influences), 0)))
+            noise = scatter(mean(self.influences), 0)
+            return mean, float(max(self.lasting * noise, moved - noise))
         rows = find_states(self.states, inputs[:, : self.states.shape[1]])
         new = inputs[rows < 0]
         repeats = np.unique(new, axis=0, return_counts=True)[1] / len(inputs)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._base.arrays import Floats
 from .._data.logs import replaced
+from .._data.sampling import SAMPLE_ROWS
 from .._data.weights import as_observations, observation_weight, weights_of
 from .._lstd.action_log import ActionLog, basis_inputs
 from .._lstd.action_system import ActionSystem
@@ -107,7 +108,10 @@ def kernel_errors(
     freedom = basis.size - np.vdot(draws, system.regress(draws)) / pulls.shape[1]
     growth = 1 / np.clip(1 - freedom / len(observed), 0.1, 1)
     pulls += np.sqrt(noise * observation_weight(log.data) / pulls.shape[1]) * draws
-    pulls *= growth * min(stretch, 10) ** EXTRAPOLATION_POWER
+    inflation = min(stretch, 10) ** EXTRAPOLATION_POWER
+    pulls *= growth * inflation
+    # Rows beyond those that sized the model shrink its noise, but not what extrapolation adds.
+    lasting = (1 - inflation**-2) * max(0, len(observed) / SAMPLE_ROWS - 1)
 
     gaps = np.column_stack([choices.lacking, excursions(log.data)])
     rows, kinds = np.nonzero(gaps)
@@ -118,5 +122,7 @@ def kernel_errors(
         solved, [1, gaps.shape[1], 1 + gaps.shape[1]]
     )
     moves = system.moves_without_centers(GROUPS) if approximates else None
-    errors = ActionErrors(influences, exposures, exits, weights + correction, moves=moves)
+    errors = ActionErrors(
+        influences, exposures, exits, weights + correction, moves=moves, lasting=lasting
+    )
     return errors, (now + paths.advantages(now, after, 1))[:, 0]

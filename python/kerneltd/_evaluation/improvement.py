@@ -12,7 +12,15 @@ from .._lstd.action_log import ActionLog
 from .._lstd.action_problem import action_basis
 from .._lstd.action_system import ActionSystem
 from .._lstd.action_table import ActionTable
-from .._lstd.policy_iteration import MOST_ROUNDS, Round, greedy, iterate
+from .._lstd.policy_iteration import (
+    MOST_ROUNDS,
+    NEAR_TIES,
+    TOLERANCE,
+    Round,
+    greedy,
+    greedy_gain,
+    iterate,
+)
 from .._lstd.retrace import Behaviour
 from .._search.evidence import likeliest_prior
 from .._search.fixed import FixedSettings
@@ -104,24 +112,28 @@ class Improver:
             system.close_ends()
             handicaps = kernel_handicaps(system, geometry, self._data, behaviour)
         total = self._barred + geometry.basis.predict(handicaps, states)
-        # Greedy steps seek out extrapolation, so the ridge is raised until they find little.
-        tried, is_free = [], self._fixed.l2 is None
-        for retries in reversed(range(1 + RETRIES * is_free)):
-            found = iterate(system, total, most_rounds, gives_up=retries > 0)
-            reliance = (
-                np.inf if found.is_wild else self._amplification(system, found) if is_free else 1
-            )
-            tried.append((reliance, -system.l2, found))
-            if reliance < MOST_AMPLIFICATION or not retries:
+        if self._fixed.l2 is not None:
+            return system, iterate(system, total, most_rounds, gives_up=False), handicaps
+        return system, self._steadied(system, total, most_rounds), handicaps
+
+    def _steadied(self, system: ActionSystem, handicaps: Floats, most_rounds: int) -> Round:
+        """Greedy steps seek out extrapolation, so the ridge is raised until they find little."""
+        start, tried = system.policy, []
+        for retry in range(1 + RETRIES):
+            if retry:
+                system.l2 *= RIDGE_GROWTH
+                system.set_policy(start)
+            found = iterate(system, handicaps, most_rounds, gives_up=retry < RETRIES)
+            tried.append((self._amplification(system, found), system.l2, found))
+            if tried[-1][0] < MOST_AMPLIFICATION:
                 break
-            system.l2 *= RIDGE_GROWTH
-            system.set_policy(policy)
-        _, l2, found = min(tried, key=lambda entry: entry[:2])
-        system.l2 = -l2
-        return system, found, handicaps
+        _, system.l2, found = min(reversed(tried), key=lambda entry: entry[0])
+        return found
 
     def _amplification(self, system: ActionSystem, found: Round) -> float:
         """That of the policy's mean value over the log's next states."""
+        if found.is_wild:
+            return np.inf
         rows = slice(None, None, 1 + len(found.policy) // 1024)
         system.set_policy(found.policy)
         visits = system.visits(np.hstack([self._data.next_states[rows], found.policy[rows]]))
@@ -144,14 +156,16 @@ class Improver:
                 options.coefficients - options.preferences, table.states
             )
             handicaps = table_handicaps(table, (values * policy).sum(axis=1), kappas, doubts)
-        for rounds in range(1, MOST_ROUNDS + 1):
+        seen: set[bytes] = set()
+        while len(seen) < MOST_ROUNDS:
             scores = values - handicaps - np.minimum(bars, 1e100)
-            gain = scores.max(axis=1) - (scores * policy).sum(axis=1)
-            if converged := rounds > 1 and gain.max() <= 1e-9 * np.abs(values).max():
+            residual = greedy_gain(values[table.now], scores[table.now], policy[table.now])
+            if (choices := scores.argmax(axis=1).tobytes()) in seen:
                 break
+            seen.add(choices)
             policy = greedy(scores)
             values = table.fit(prior, table.values(prior, policy, kappas), kappas)
         options.exact = native.ExactValues(table.states, values)
         if self._fixed.safeguard:
             options.exact_preferences = native.ExactValues(table.states, values - handicaps)
-        return rounds, bool(converged)
+        return len(seen), residual <= NEAR_TIES * TOLERANCE

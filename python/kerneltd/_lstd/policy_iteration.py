@@ -10,6 +10,8 @@ from .action_system import ActionSystem
 MOST_ROUNDS = 30
 #: Settled: acting greedily gains under this share of the values' spread, on average.
 TOLERANCE = 1e-6
+#: A cycle within this multiple of that is among near ties, and counts as settled too.
+NEAR_TIES = 100
 #: LSTD can give a policy that loops for ever a large value of the wrong sign, which then attracts
 #: the greedy step. So rounds look only 5 steps ahead at first, and 100 in the end (λ-policy
 #: iteration), and the exact evaluation waits until the policy has settled.
@@ -60,16 +62,21 @@ def iterate(system: ActionSystem, handicaps: Floats, most_rounds: int, gives_up:
         is_cool = inertia <= LAST_INERTIA
         inertia = 0 if is_settled and is_cool else max(LAST_INERTIA, COOLING * inertia)
         system.set_policy(latest.policy)
-    return replace(best or latest, rounds=rounds)
+    converged = best is not None and best.residual <= NEAR_TIES * TOLERANCE and not best.is_wild
+    return replace(best or latest, rounds=rounds, converged=converged)
+
+
+def greedy_gain(values: Floats, scores: Floats, policy: Floats) -> float:
+    """What greedy actions gain over `policy` in the mean row, as a share of the values' spread."""
+    gain = scores.max(axis=1) - (scores * policy).sum(axis=1)
+    return float(gain.mean() / (values.std() + 1e-6 * np.abs(values).max() + 1e-300))
 
 
 def _improve(system: ActionSystem, weights: Floats, handicaps: Floats) -> Round:
     values = system.next_values(weights)
     scores = values - np.minimum(handicaps, 1e100)
-    gain = scores.max(axis=1) - (scores * system.policy).sum(axis=1)
-    spread = values.std() + 1e-6 * np.abs(values).max() + 1e-300
     policy = greedy(scores)
     chosen = np.sum(values * policy, axis=1, keepdims=True)[system.bootstraps]
     excess = np.abs(system.bounds.clamp(np.tile(chosen, policy.shape[1]))[:, :1] - chosen)
     is_wild = bool(len(chosen)) and excess.max() > WILD_EXCESS * np.ptp(system.bounds.clamp(values))
-    return Round(weights, policy, float(gain.mean() / spread), bool(is_wild))
+    return Round(weights, policy, greedy_gain(values, scores, system.policy), bool(is_wild))

@@ -21,7 +21,7 @@ from .._lstd.returns import Trajectories
 from .columns import LEAST_SCREENED_ROWS, Screen
 from .exact import states_recur
 from .fixed import FixedSettings
-from .options import DEFAULT, SearchOptions
+from .options import DEFAULT, FOR_ACTIONS, SearchOptions
 from .placement import Placement, novel_states
 from .record import Settings, Validation
 from .scaling import Scaling, reward_units
@@ -57,7 +57,7 @@ def learner_options(
 
 
 def action_settings(
-    data: Transitions, fixed: FixedSettings, policy: Floats, options: SearchOptions = DEFAULT
+    data: Transitions, fixed: FixedSettings, policy: Floats, options: SearchOptions = FOR_ACTIONS
 ) -> Settings:
     """Settings for the values of `policy`; see `ActionProblem`."""
     if fixed.is_complete:

@@ -98,5 +98,7 @@ class SearchOptions:
 
 
 DEFAULT = SearchOptions()
+#: A Gaussian extrapolates so smoothly that it hides how far a policy strays from the log.
+FOR_ACTIONS = replace(DEFAULT, widths={k: v for k, v in DEFAULT.widths.items() if k != "gaussian"})
 #: Each trial of policy iteration's settings is dear, and a narrow kernel gives greedy steps noise.
 FOR_CONTROL = replace(DEFAULT, tries_alternatives=False)
