@@ -102,6 +102,102 @@ def whole_calls():
     report("Pickle and unpickle", lambda: pickle.loads(pickle.dumps(model)))
 
 
+def features():
+    """Each kind of log and call, on a task that played no part in any tuning for speed."""
+    sizes = 1000, 100_000
+    table("Features on CartPole logs", "Call", *(f"{rows:,} rows" for rows in sizes))
+    columns = [
+        {name: race(call)[0] for name, call in feature_calls(rows).items()} for rows in sizes
+    ]
+    for name in columns[0]:
+        row(name, *(duration(column[name]) for column in columns))
+
+
+def feature_calls(rows):
+    question, rng = policy_tasks.make("cartpole, 40% random"), np.random.default_rng(0)
+    data, policy = question.log(rows, 0), question.policy
+    states, after, starts = data.states, data.next_states, question.starts
+    labels = rng.integers(50, size=rows)[data.episodes()]
+
+    def fit(horizon=None, **changes):
+        log = ktd.Transitions(**vars(data) | changes)
+        return lambda: ktd.KernelLSTD(0.99, horizon=horizon).fit(log)
+
+    def labelled(states):
+        return np.column_stack([states, labels])
+
+    model, finite = fit()(), fit(50)()
+    evaluator, controller = ktd.KernelLSTDQ(0.99), ktd.KernelLSPI(0.99)
+    mask = np.ones((rows, 2), bool)
+    return {
+        "`KernelLSTD.fit`": fit(),
+        "With durations and weights": fit(duration=1 + rng.random(rows), weight=rng.random(rows)),
+        "With 50 categories": fit(
+            states=labelled(states), next_states=labelled(after), categorical=[4]
+        ),
+        "With states that recur": fit(states=states.round(1), next_states=after.round(1)),
+        "With `horizon=50`": fit(50),
+        "With 100 signals": fit(rewards=np.sin(states @ rng.standard_normal((4, 100)))),
+        "`predict`": lambda: model.predict(states),
+        "With `return_std`": lambda: model.predict(states, return_std=True),
+        "With a shorter `horizon`": lambda: finite.predict(states, horizon=10),
+        "`advantages`": lambda: model.advantages(data, 0.9),
+        "`Transitions.returns`": lambda: data.returns(0.99),
+        "`KernelLSTDQ.fit`": lambda: evaluator.fit(data, policy),
+        "Its `predict` with `return_std`": lambda: evaluator.predict(states, return_std=True),
+        "`compare` of four policies": lambda: ktd.compare(
+            data, dict.fromkeys("abcd", policy), 0.99
+        ),
+        "`KernelLSPI.fit`": lambda: controller.fit(data),
+        "The same, and a first `policy_value`": lambda: controller.fit(data).policy_value(starts),
+        "`act` with a mask": lambda: controller.act(states, mask),
+    }
+
+
+def exports():
+    headings = "Centres", "`predict`", "In float32", "`value`", "In float32", "Error / range"
+    table("Exported default models, for each state", "Task", *headings)
+    for name in ("mountaincar", "pendulum", "acrobot", "hopper"):
+        data = extra_tasks.make(name, 10)
+        states, loaded = data["states"], []
+        model = ktd.KernelLSTD(float(data["gamma"])).fit(extra_tasks.as_transitions(data))
+        with tempfile.TemporaryDirectory() as folder:
+            for dtype in ("float64", "float32"):
+                model.export(Path(folder, dtype), dtype)
+                loaded.append(ktd.load(Path(folder, dtype)))
+        times = race(
+            *(lambda m=m, s=states: m.predict(s) for m in loaded),
+            *(lambda m=m, s=states: list(map(m.value, s)) for m in loaded),
+        )
+        exact, rounded = (own.predict(states) for own in loaded)
+        size = f"{model.n_centers_}" + " and a trend" * model.summary().has_trend
+        error = np.abs(rounded - exact).max() / np.ptp(exact)
+        row(name, size, *(duration(seconds / len(states)) for seconds in times), f"{error:.0e}")
+
+
+def tails(steps=20_000):
+    """As bench/cpp/timing.hpp: the least of three runs leaves out the machine's own pauses."""
+    ratios = "Median", "99.9% / median", "Worst / median"
+    table("`value` then `update` in Python", "Centres", "Mean", *ratios, *ratios)
+    for centres in (32, 256, 512, 1024):
+        case, times = Case(steps, centres), np.empty((3, steps))
+        for run in times:
+            model = case.model(ridge="rkhs", fit_intercept=True, safeguard=True)
+            model.fit(case.data[:1000]).reserve()
+            for t, (state, reward, after) in enumerate(
+                zip(case.path, case.rewards.tolist(), case.path[1:], strict=False)
+            ):
+                begin = time.perf_counter()
+                model.value(state)
+                model.update(state, reward, after, False)
+                run[t] = time.perf_counter() - begin
+        cells = [duration(times[-1].mean())]
+        for own in (times[-1], times.min(axis=0)):
+            median, *tail = np.quantile(own, [0.5, 0.999, 1])
+            cells += [duration(median), *(f"{seconds / median:.1f}" for seconds in tail)]
+        row(f"{centres:,}", *cells)
+
+
 def interruption():
     """How long Ctrl-C takes to stop a fit, sent at several moments of it."""
     table("Ctrl-C", "Fit", "Longest wait")

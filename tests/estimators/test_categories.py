@@ -165,3 +165,11 @@ def test_estimators_of_plain_features_refuse_them(kind):
     ):
         with pytest.raises(ValueError, match="'x' has empty cells"):
             model.partial_fit(gappy)
+
+
+def test_many_levels_go_with_actions_of_any_numbers():
+    rng = np.random.default_rng(0)
+    shops, actions = rng.integers(20, size=2000), rng.choice([-7, 10**9], 2000)
+    data = ktd.Transitions(shops, shops % 3, shops, terminated=True, actions=actions, categorical=0)
+    values = ktd.KernelLSTD(0.9).fit(data).predict(np.arange(20))
+    assert np.abs(values - np.arange(20) % 3).max() < 0.05

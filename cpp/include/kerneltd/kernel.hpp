@@ -2,8 +2,8 @@
 #pragma once
 
 #include "encoding.hpp"
-#include "features/profiles.hpp"
 #include "linalg/lu.hpp"
+#include "linalg/profiles.hpp"
 #include "trend.hpp"
 
 namespace kerneltd {

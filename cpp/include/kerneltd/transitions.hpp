@@ -23,6 +23,12 @@ struct Transition {
   std::int64_t stream;
   double duration = 1;  ///< the next state is discounted by gamma^duration
   double weight = 1;    ///< how many times it counts
+
+  /// Whether `following`, a later row, carries this one's trajectory on.
+  bool leads_to(const Transition& following) const {
+    return outcome == Outcome::Continued && following.stream == stream &&
+           following.state == next_state;
+  }
 };
 
 inline void require_duration(double duration) {

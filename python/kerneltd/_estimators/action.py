@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._base.arrays import Integers
 from .._base.native import native
@@ -67,11 +67,11 @@ class ActionEstimator(KernelAttributes, Fitted[native.Predictor]):
         )
         return table[np.arange(len(table)), chosen]
 
-    def export(self, path: str | os.PathLike[str]) -> None:
-        """Write a file with the weights alone, which `kerneltd.load` reads as a `Predictor`."""
+    def export(self, path: str | os.PathLike[str], dtype: DTypeLike = "float64") -> float:
+        """Write the weights alone, as `KernelLSTD.export` does. `dtype` does not affect `act`."""
         model = native.Predictor(self._require_model().options())
         names = self._columns if model.columns == self.n_features_in_ else None
-        export(model, names, path)
+        return export(model, names, path, dtype)
 
     @property
     def actions_(self) -> Integers:

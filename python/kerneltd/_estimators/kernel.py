@@ -187,7 +187,7 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
             self._require_model().merge(self._mergeable(other))
         return self
 
-    def export(self, path: str | os.PathLike[str], dtype: DTypeLike = np.float64) -> float:
+    def export(self, path: str | os.PathLike[str], dtype: DTypeLike = "float64") -> float:
         """Write a small file that predicts but cannot learn: just the kernel, centres and weights.
 
         `kerneltd.load` reads it as a `Predictor`, and so does `kerneltd::Predictor::load`.

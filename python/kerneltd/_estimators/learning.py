@@ -118,16 +118,19 @@ class Learning:
                     is_blind = np.ptp(log.data.rewards) == 0 and not log.data.terminated.any()
                     latest, explore = self._refit(log, is_blind)
                     race.enter(latest)
-                    most = log.data.rewards.max()
-                stop = min(self._budget, self._taken + TRIAL_STEPS * (not is_blind))
-                while self._taken < stop:
-                    tried = race.most_promising(max(most, most * self._longest))
-                    tried.returns += self._play(tried.act, 1, is_trial=True)
+                if not is_blind:
+                    self._hold_trials(race, log.data.rewards.max())
                 if race.leader() is not best:
                     best = race.leader()
                     if keep(best.policy, best.source, self._taken):
                         return
                 progress(self._taken)
+
+    def _hold_trials(self, race: _Race, best_reward: float) -> None:
+        stop = min(self._budget, self._taken + TRIAL_STEPS)
+        while self._taken < stop:
+            tried = race.most_promising(max(best_reward, best_reward * self._longest))
+            tried.returns += self._play(tried.act, 1, is_trial=True)
 
     def _random(self, states: Floats) -> Integers:
         return self._rng.choice(self._choices, len(states))

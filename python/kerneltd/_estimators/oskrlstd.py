@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from .._base.arrays import Floats
 from .._base.native import native
@@ -16,9 +16,11 @@ from . import predictor
 from .online import OnlineEstimator
 
 
-def _export(self: "OSKRLSTDL2 | OSKRLSTDL1", path: str | os.PathLike[str]) -> None:
+def _export(
+    self: "OSKRLSTDL2 | OSKRLSTDL1", path: str | os.PathLike[str], dtype: DTypeLike = "float64"
+) -> float:
     """Write a small file that only predicts, as `KernelLSTD.export` does."""
-    predictor.export(self._require_model().predictor(), self._columns, path)
+    return predictor.export(self._require_model().predictor(), self._columns, path, dtype)
 
 
 def _centers(self: "OSKRLSTDL2 | OSKRLSTDL1") -> Floats:

@@ -31,7 +31,7 @@ def export(
     model: native.Predictor,
     columns: list[str] | None,
     path: str | os.PathLike[str],
-    dtype: DTypeLike = np.float64,
+    dtype: DTypeLike,
 ) -> float:
     """Returns the most that rounding to `dtype` moves a value at a centre."""
     if np.dtype(dtype) not in (np.float32, np.float64):

@@ -63,7 +63,9 @@ def _codes(data: Transitions, gamma: float, rules: list[Rule], many: list[Rule])
     errors = paths.rewards - steps @ effects[-1]
     causes = amounts[0]
     if data.actions is not None and data.actions.ndim == 1:
-        taken = np.eye(data.actions.max() + 1)[data.actions]
+        labels, uses = np.unique(data.actions, return_counts=True)
+        commonest = np.sort(labels[np.argsort(-uses, kind="stable")[:MOST_COLUMNS]])
+        taken = 1.0 * (data.actions[:, None] == commonest)
         causes = np.hstack([causes, _standardised(taken)[0]])
     products = causes * (errors / (errors.std(axis=0) + 1e-300)).sum(axis=1, keepdims=True)
 

@@ -13,6 +13,7 @@ from .._data.cells import as_labels
 from .._data.logs import has_sample
 from .._data.numbers import as_numbers
 from .._estimators.kernel import KernelLSTD
+from .._evaluation.beyond import range_of
 from .._evaluation.diagnostics import typical_states
 
 #: The characters that a caption may spend on held columns, so that it fits above a small plot.
@@ -124,8 +125,8 @@ def _typical_states(model: Any, states: Any) -> Floats | None:
 
 
 def _ranges(states: Floats) -> Floats:
-    present = np.ma.masked_equal(states, native.EMPTY)
-    low, high = present.min(axis=0).filled(0), present.max(axis=0).filled(0)
+    seen = range_of(states)
+    low, high = seen.low, seen.high
     margin = np.where(high > low, 0.05 * (high - low), np.maximum(0.5, 0.05 * np.abs(low)))
     return np.column_stack([low - margin, high + margin])
 

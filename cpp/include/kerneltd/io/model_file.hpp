@@ -129,9 +129,9 @@ inline Archive unseal(std::string_view bytes, ModelKind kind) {
 }
 
 inline std::string read(const std::filesystem::path& path) {
+  // Reading a pipe would wait, where asking its size throws an error that says what it is.
   if (std::filesystem::is_other(path) || std::filesystem::is_directory(path))
-    (void)std::filesystem::file_size(
-        path);  // which says what it is, where reading a pipe would wait
+    (void)std::filesystem::file_size(path);
   // The size is that of the open file, as another process may replace the one at `path`.
   std::ifstream file(path, std::ios::binary | std::ios::ate);
   const auto size = std::uint64_t(file.tellg());

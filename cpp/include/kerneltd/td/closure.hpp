@@ -55,9 +55,7 @@ class Closure {
       kept_ += rows_.back().weight;
       decay += rows_.back().weight * (1 - rows_.back().discount);
       terminations += rows_.back().weight * (row.outcome == Outcome::Terminated);
-      const bool last = i + 1 == data.rows || data[order[i + 1]].stream != row.stream;
-      continued_.push_back(!last && row.outcome == Outcome::Continued &&
-                           row.next_state == data[order[i + 1]].state);
+      continued_.push_back(i + 1 < data.rows && row.leads_to(data[order[i + 1]]));
       exits_.push_back(!range_.holds(row.next_state));
       inside = row.next_state;
       range_.clamp(inside);

@@ -20,9 +20,7 @@ class HorizonTargets {
       if (row.duration != 1) refuse("horizon counts steps, so it cannot go with durations");
       rows.push_back(discounting.row(row, data.rows - 1 - order[t]));
       rewards_.col(t) = row.rewards;
-      const bool continued = t + 1 < data.rows && row.outcome == Outcome::Continued &&
-                             data[order[t + 1]].stream == row.stream &&
-                             data[order[t + 1]].state == row.next_state;
+      const bool continued = t + 1 < data.rows && row.leads_to(data[order[t + 1]]);
       const bool open = !continued && rows.back().discount > 0;
       successors_.push_back(continued ? kContinued : open ? Index(ends.size()) : kNone);
       if (open) ends.push_back(order[t]);

@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "reservoir.hpp"
 #include "row.hpp"
 
 namespace kerneltd {
@@ -54,7 +55,7 @@ struct TdOptions {
     archive.size(signals);
     for (double* field : {&gamma, &l2, &trace_decay, &forgetting}) archive.number(*field);
     archive.flag(fit_intercept);
-    archive.size(sample_rows, 1 << 20);
+    archive.size(sample_rows, Reservoir::kMaxRows);
   }
 };
 

@@ -1,7 +1,7 @@
 // Each kernel's profile of the squared distance, a packet of centres at a time.
 #pragma once
 
-#include "../linalg/simd.hpp"
+#include "simd.hpp"
 
 namespace kerneltd {
 
