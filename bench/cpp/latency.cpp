@@ -54,11 +54,28 @@ static void time_batches(Index centers, Index signals, const RowMatrix& path) {
     log.add(path.row(t).transpose(), Vector::Constant(signals, path(t, 1)),
             path.row(t + 1).transpose(), Outcome::Continued);
   }
-  KernelLstd model(options_for(centers, signals));
-  const double fit = microseconds([&] { model.partial_fit(log), model.coefficients(); });
-  const double predict = microseconds([&] { model.predict(path); });
-  std::printf("| %ld | %ld | %.2f | %.2f |\n", long(signals), long(centers),
-              fit / double(log.size()), predict / double(path.rows()));
+  auto options = options_for(centers, signals);
+  KernelLstd model(options);
+  options.horizon = 50;
+  KernelLstd finite(options);
+  const auto report = [&](const auto& work) {
+    std::printf(" %.3g |", microseconds(work) / double(log.size()));
+  };
+  std::printf("| %ld | %ld |", long(signals), long(centers));
+  for (KernelLstd* own : {&model, &finite}) {
+    report([&] {
+      own->partial_fit(log);
+      own->coefficients();
+    });
+  }
+  Predictor::Options acting = model.predictor().options();
+  for (Index s = 0; s < signals; ++s) acting.actions.push_back(s);
+  const Predictor exact(acting), rounded = exact.in_single_precision().first;
+  for (const Predictor* own : {&exact, &rounded}) report([&] { own->predict(path); });
+  report([&] {
+    for (const auto state : path.rowwise()) exact.act(state.transpose());
+  });
+  std::printf("\n");
 }
 
 int main(int count, char** arguments) {
@@ -78,7 +95,9 @@ int main(int count, char** arguments) {
   growing.novelty = kBandwidth;
   time_steps("Admitting and evicting", growing, drifting);
   time_steps("Fixed, 32 signals", options_for(256, 32), path);
-  std::puts("Signals, centres; microseconds a row for partial_fit and predict");
+  std::puts(
+      "Signals, centres; microseconds a row: partial_fit, with a horizon, predict, in float32, "
+      "act");
   for (const Index centers : {32, 256, 1024}) time_batches(centers, 1, path);
   time_batches(256, 32, path);
 }

@@ -26,7 +26,7 @@ class Numbers {
 
   Eigen::Map<const Vector> view() const { return {data_, size_}; }
 
-  static inline PyObject *float64, *float32, *float32_scalar, *int64_scalar;
+  static inline PyObject *float32_scalar, *int64_scalar;
 
   static bool read_number(PyObject* object, double& number) {
     const auto* type = reinterpret_cast<PyObject*>(Py_TYPE(object));
@@ -44,8 +44,11 @@ class Numbers {
   bool read_array(PyObject* object) {
     const auto* array = py::detail::array_proxy(object);
     if (array->nd != 1 || array->dimensions[0] != size_) return false;
-    if (array->descr == float64) return copy<double>(array->data, array->strides[0]);
-    return array->descr == float32 && copy<float>(array->data, array->strides[0]);
+    // An unpickled array has a dtype object of its own, so it is known by its fields.
+    const auto* dtype = py::detail::array_descriptor_proxy(array->descr);
+    if (dtype->byteorder == '>') return false;
+    if (dtype->type == 'd') return copy<double>(array->data, array->strides[0]);
+    return dtype->type == 'f' && copy<float>(array->data, array->strides[0]);
   }
 
   template <class Scalar>
@@ -138,8 +141,7 @@ static py::object bound_to(PyMethodDef& method, const py::object& owner, Model& 
 
 void bind_steps(py::module_& module) {
   const auto numpy = py::module_::import("numpy");
-  Numbers::float64 = py::dtype::of<double>().release().ptr();
-  Numbers::float32 = py::dtype::of<float>().release().ptr();
+  py::detail::npy_api::get();  // imports NumPy's C interface now, and not in a step
   Numbers::float32_scalar = py::object(numpy.attr("float32")).release().ptr();
   Numbers::int64_scalar = py::object(numpy.attr("int64")).release().ptr();
   numpy_true = py::object(numpy.attr("True_")).release().ptr();

@@ -159,3 +159,10 @@ def test_ctrl_c_leaves_a_model_that_has_learned_a_prefix(n_jobs):
     for learner in (model, expected):
         learner.update(*rows_of(data)[0])
     assert_agree(model.predict(PROBES), expected.predict(PROBES))
+
+
+def test_steps_take_unpickled_arrays_quickly_and_swapped_ones_rightly():
+    model, state = ktd.LinearLSTD(0.5), np.array([1.0, 2.0])
+    model.update(state, 3.0, state, True)
+    assert model._quick_value(pickle.loads(pickle.dumps(state))) == pytest.approx(3, abs=1e-3)
+    assert model.value(state.astype(">f8")) == model.value(state)

@@ -94,8 +94,8 @@ class Support:
         """
         if self.totals is not None:
             return unshown(self.counts_near(states), choices)
-        near = self._neighbours(states, NEIGHBOURS)[1]
-        return self._remoteness(self.actions[near], choices)[:, None]
+        _, places, near = self._neighbours(states, NEIGHBOURS)
+        return self._remoteness(self.actions[near[places]], choices)[:, None]
 
     def counts_near(self, states: Floats) -> Floats:
         """How often each discrete action is shown at each state if it recurs, and else near it."""
@@ -106,16 +106,21 @@ class Support:
         )
         if len(self.totals) > MOST_COMPARED:
             return np.tile(self.totals * is_shown, (len(states), 1))
-        distances, near = self._neighbours(states, wanted)
-        counts = np.column_stack([column[near].sum(axis=1) for column in self.actions.T])
-        own = self.actions[near[:, 0]]
-        recurs = (distances[:, 0] < 1e-9) & (own.sum(axis=1) >= NEIGHBOURS)
+        distances, places, near = self._neighbours(states, wanted)
+        counts = np.column_stack([column[near].sum(axis=1) for column in self.actions.T])[places]
+        own = self.actions[near[places, 0]]
+        recurs = (distances < 1e-9) & (own.sum(axis=1) >= NEIGHBOURS)
         counts[recurs] = own[recurs]
         return counts * is_shown
 
-    def _neighbours(self, states: Floats, wanted: float) -> tuple[Floats, Integers]:
-        count = min(len(self.states), int(np.ceil(wanted)))
-        return KDTree(self._scaled(self.states)).query(self._scaled(states), range(1, count + 1))
+    def _neighbours(self, states: Floats, wanted: float) -> tuple[Floats, Integers, Integers]:
+        """Each state's distance to the nearest kept one, and that one's row in a table of their
+        neighbours. So a large batch costs one short search a state.
+        """
+        tree, count = KDTree(self._scaled(self.states)), min(len(self.states), int(np.ceil(wanted)))
+        distances, nearest = tree.query(self._scaled(states))
+        used, places = np.unique(nearest, return_inverse=True)
+        return distances, places, tree.query(tree.data[used], range(1, count + 1))[1]
 
     def _remoteness(self, nearby: Floats, actions: Floats) -> Floats:
         """From 0 to 1 as each action outruns the spacing of those `nearby`: `(n, count, a)`."""

@@ -88,7 +88,7 @@ class ActionBasis final : public Basis {
                const Execution& execution) const override {
     std::vector<Matrix> heads;
     for (Index a = 0; a < actions_; ++a)
-      heads.emplace_back(weights(places(a).head(own_), Eigen::all));
+      heads.emplace_back(weights(places(a).head(own_), Eigen::indexing::all));
     const auto predict_slice = [&](Index, Index begin, Index end, const auto& advance) {
       Matrix features(inner_.size(), kBlock);
       for (Index first = begin; first < end; first += kBlock) {

@@ -74,9 +74,10 @@ class Basis {
       for (Index first = 0, end = Index(members[group].size()); first < end; first += block) {
         const Eigen::Map<const VectorOf<Index>> rows(&members[group][first],
                                                      std::min(block, end - first));
-        features_of_many(Matrix(states(Eigen::all, rows)), features.leftCols(rows.size()));
+        features_of_many(Matrix(states(Eigen::indexing::all, rows)),
+                         features.leftCols(rows.size()));
         sums.middleCols(group * k, k).noalias() +=
-            features.leftCols(rows.size()) * Matrix(factors(rows, Eigen::all));
+            features.leftCols(rows.size()) * Matrix(factors(rows, Eigen::indexing::all));
         execution.report();
       }
     }

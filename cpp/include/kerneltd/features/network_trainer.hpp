@@ -44,7 +44,7 @@ class NetworkTrainer {
       for (Index j = 0; j < batch; ++j) units_[0].values.col(j) = inputs.row(drawn[j]).transpose();
       forward(&Layer::weights);
       Unit& last = units_.back();
-      last.errors = (last.values - targets(drawn, Eigen::all).transpose()) / float(batch);
+      last.errors = (last.values - targets(drawn, Eigen::indexing::all).transpose()) / float(batch);
       backward(float(rates[step]));
       if (step % 16 == 0) execution.report();
     }

@@ -84,7 +84,7 @@ class ActionStatistics {
       Matrix own(weights.cols(), log.rows);
       on().predict(weights, Eigen::Map<const Matrix>(log.next_states, log.columns, log.rows), own,
                    execution);
-      values(rows_of_[action], Eigen::all) = own.transpose();
+      values(rows_of_[action], Eigen::indexing::all) = own.transpose();
     }
     return values;
   }
@@ -113,7 +113,7 @@ class ActionStatistics {
     Matrix now(size_, count), next(size_, count), changes(count_, count);
     for (auto [states, features] : {std::pair(log.states, &now), {log.next_states, &next}}) {
       const Eigen::Map<const Matrix> all(states, log.columns, log.rows);
-      on().features_of_many(Matrix(all(Eigen::all, rows)), *features);
+      on().features_of_many(Matrix(all(Eigen::indexing::all, rows)), *features);
     }
     for (Index j = 0; j < count; ++j) {
       const Row row = discounting_.row(log[rows[j]]);
