@@ -197,3 +197,13 @@ def test_leaving_out_centres_moves_the_weights_as_a_refit_does():
     fewer = fitted(PLACES[kept])
     assert_allclose(moved[1:][~kept], 0, atol=1e-9)
     assert_allclose(moved[np.r_[True, kept]], fewer.basis.by_action(fewer.evaluate()[:, 0]))
+
+
+def test_the_tails_of_the_behaviours_own_actions_are_supported():
+    rng = np.random.default_rng(0)
+    actions = rng.standard_normal((6000, 3))
+    x = np.vstack([np.zeros(3), lfilter([0.3], [1, -0.8], actions, axis=0)])
+    data = ktd.Transitions(x[:-1], x[:-1, 0], x[1:], terminated=False, actions=actions)
+    policies = {k: lambda s, k=k: k * rng.standard_normal(s.shape) for k in (1, 4)}
+    support = ktd.compare(data, policies, 0.99, x[::100], max_centers=50).support
+    assert support[4] < 0.5 < 0.99 < support[1]

@@ -133,7 +133,8 @@ class Support:
             return np.ones(len(actions))
         probes = min(5, nearby.shape[1] // 2)
         spacing = np.mean([gaps(nearby[:, i], nearby[:, probes:]) for i in range(probes)], axis=0)
-        return np.clip(gaps(actions, nearby) / (3 * spacing + 0.75) - 1, 0, 1)
+        # The square lets off the behaviour's own tails, which a long future would add up.
+        return np.clip(gaps(actions, nearby) / (3 * spacing + 0.75) - 1, 0, 1) ** 2
 
     def _scaled(self, states: Floats) -> Floats:
         return native.Kernel(bandwidth=self.bandwidth).scale(states)
