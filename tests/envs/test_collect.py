@@ -133,7 +133,11 @@ def test_a_minari_data_set_matches_the_textbook_loop(make, tmp_path, monkeypatch
             )
         )
     minari.create_dataset_from_buffers(
-        "sample-v0", episodes, observation_space=space, action_space=env.action_space
+        "sample-v0",
+        episodes,
+        observation_space=space,
+        action_space=env.action_space,
+        data_format="arrow",
     )
     dataset = minari.load_dataset("sample-v0")
     assert_same_log(Transitions.from_episodes(dataset), play(make(), dataset.total_steps, seed=3))
