@@ -121,7 +121,11 @@ class Trend {
                          Eigen::Map<VectorOf<Scalar>>(out.data(), out.size()));
     }
     const Index whole = layer.rows() / 8 * 8;
-    for (Index u = 0; u < layer.rows(); ++u) out.col(u).setConstant(layer(u, in.cols()));
+    for (Index u = 0; u < layer.rows(); ++u) {
+      const auto bias = simd::splat<Scalar>(layer(u, in.cols()));
+      Scalar *unit = &out(0, u), *end = unit + out.rows();
+      for (; unit < end; unit += simd::kLanesOf<Scalar>) simd::store(unit, bias);
+    }
     Multiplier::add_thin_product<Scalar>(out.leftCols(whole), in,
                                          layer.topLeftCorner(whole, in.cols()));
     for (Index u = whole; u < layer.rows(); ++u) {

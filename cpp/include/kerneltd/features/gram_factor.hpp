@@ -57,8 +57,30 @@ class GramFactor {
     enlarge(scratch_, capacity, 3);
   }
 
-  /// k <- L^-1 k
-  void whiten(VectorRef features) const { lower().solveInPlace(features); }
+  /// k <- L^-1 k. Unlike in Eigen's solve, no entry waits on a division or on memory.
+  void whiten(VectorRef features) const {
+    constexpr int kPanel = 8;
+    Index first = 0;
+    for (; first + kPanel <= size_; first += kPanel) {
+      const auto corner = factor_.block<kPanel, kPanel>(first, first);
+      double solved[kPanel];
+      KERNELTD_UNROLL
+      for (int i = 0; i < kPanel; ++i) {
+        double rest = features[first + i];
+        KERNELTD_UNROLL
+        for (int j = 0; j < i; ++j) rest -= corner(i, j) * solved[j];
+        features[first + i] = solved[i] = rest * (1 / corner(i, i));
+      }
+      const Index below = size_ - first - kPanel;
+      features.tail(below).noalias() -=
+          factor_.block(first + kPanel, first, below, kPanel) * features.segment(first, kPanel);
+    }
+    const Index left = size_ - first;
+    factor_.block(first, first, left, left)
+        .triangularView<Eigen::Lower>()
+        .solveInPlace(features.tail(left));
+  }
+
   void whiten_many(MatrixRef features) const { lower().solveInPlace(features); }
 
   /// Whitens both sides of [A b], whose first `offset` features are not centres.
