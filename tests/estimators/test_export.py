@@ -49,3 +49,15 @@ def test_float64_is_exact_and_float32_is_refused_where_weights_cancel(tmp_path):
     with pytest.raises(ValueError, match="float32 or float64"):
         model.export(path, "float16")
     assert_array_equal(ktd.load(path).predict(x), model.predict(x))
+
+
+def test_float32_keeps_exact_states_and_absent_actions(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "small.ktd"
+    states, actions = rng.integers(30, size=3000), 2 * rng.integers(2, size=3000)
+    rewards = rng.random((30, 3))[states, actions]
+    data = ktd.Transitions(states, rewards, states, terminated=True, actions=actions)
+    model, between = ktd.KernelLSPI(0.9).fit(data), np.arange(0.5, 29)
+    stated = model.export(path, "float32")
+    assert stated > 0
+    assert_array_equal(ktd.load(path).predict(states), model.predict(states))
+    assert_allclose(ktd.load(path).predict(between), model.predict(between), atol=5 * stated)

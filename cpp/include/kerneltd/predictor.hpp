@@ -121,10 +121,12 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
   /// centre. It refuses a model whose weights cancel too much for that.
   std::pair<Predictor, double> in_single_precision() const {
     Options options = options_;
+    options.exact = ExactValues();  // which would hide the rounding at its states
+    options.single_precision = false;
+    const RowMatrix centers = options.centers, exact = Predictor(options).predict(centers);
     options.single_precision = true;
-    Predictor rounded(options);
-    const RowMatrix centers = options_.centers, exact = predict(centers);
-    const RowMatrix moves = (rounded.predict(centers) - exact).cwiseAbs();
+    const RowMatrix moves = (Predictor(options).predict(centers) - exact).cwiseAbs();
+    options.exact = options_.exact;
     double largest = 0;
     for (Index s = 0; s < signals() && centers.rows() > 0; ++s) {
       if (std::isinf(weights_(0, s))) continue;  // an excluded action
@@ -136,7 +138,7 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
       }
       largest = std::max(largest, move);
     }
-    return {std::move(rounded), largest};
+    return {Predictor(options), largest};
   }
 
   /// The preferred action, which by default has the greatest value before clipping. `allowed` is
