@@ -35,7 +35,9 @@ def deciding_rows(data: Transitions) -> str | None:
             rewards = np.where(data.weight > 0, rewards, np.median(rewards))
         mean = rewards.mean()
         largest = max(rewards.max() - mean, mean - rewards.min())
-        if FEW_ROWS * largest**2 <= DECIDING_SHARE * len(rewards) * rewards.var():
+        # With no copy of the log, and with slack for the rounding of rewards that are all alike.
+        scatter = (1 + 1e-9) * (rewards @ rewards) - len(rewards) * mean**2
+        if FEW_ROWS * largest**2 <= DECIDING_SHARE * scatter:
             continue  # the usual case, settled without sorting
         usual = np.median(rewards)
         gaps = np.abs(rewards - usual)
