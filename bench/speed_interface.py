@@ -103,7 +103,7 @@ def whole_calls():
 
 
 def features():
-    """Each kind of log and call, on a task that played no part in any tuning for speed."""
+    """Each kind of log and call, on a short log and a long one."""
     sizes = 1000, 100_000
     table("Features on CartPole logs", "Call", *(f"{rows:,} rows" for rows in sizes))
     columns = [
