@@ -150,7 +150,8 @@ def test_lspi_never_takes_an_action_that_the_log_lacks(tmp_path):
 
 
 def test_lspi_warns_when_the_policy_does_not_settle(monkeypatch):
-    monkeypatch.setattr("kerneltd._lstd.policy_iteration.TOLERANCE", -1)
+    for limit in ("TOLERANCE", "NEAR_TIES"):
+        monkeypatch.setattr(f"kerneltd._lstd.policy_iteration.{limit}", -1)
     with pytest.warns(ConvergenceWarning, match="did not settle"):
         model = ktd.KernelLSPI(0.9, **FIXED).fit(LOG)
     assert not model.converged_

@@ -10,6 +10,8 @@ import kerneltd as ktd
 from kerneltd._base.native import native
 from kerneltd._data.logs import replaced
 from kerneltd._estimators.learning import _Candidate, _Race
+from kerneltd._lstd.action_problem import action_basis
+from kerneltd._lstd.action_system import ActionSystem
 from kerneltd._lstd.geometry import Geometry
 
 RIVER = finite_mdps.river()
@@ -68,6 +70,34 @@ def test_masks_hold_in_the_values_and_in_acting(settings):
         model.act(PLACES, np.ones((8, 3), bool))
     with pytest.raises(ValueError, match="rules out action 1, which row"):
         model.fit(RIVER.log(50, np.random.default_rng(0)), allowed)
+
+
+def test_values_settle_near_their_bounds_where_the_best_policy_never_ends():
+    """The log has only short falls, so a policy that balances rests on extrapolation."""
+    rng = np.random.default_rng(0)
+    log = ktd.collect(gym.make("CartPole-v1"), lambda s: rng.integers(2, size=len(s)), 3000, seed=0)
+    model = ktd.KernelLSPI(0.99, max_centers=100, l2=0.1).fit(log)
+    options = model._require_model().options()
+    options.bounds = native.Extent(0)
+    unclipped = native.Predictor(options).predict(log.states, 1)
+    assert model.converged_
+    assert np.abs(unclipped).max() < 200  # the rewards allow 100
+
+
+def test_held_values_are_rewards_at_an_end():
+    rng = np.random.default_rng(0)
+    (states, after), actions = rng.standard_normal((2, 200, 1)), rng.integers(2, size=200)
+    held = np.where(after[:, 0] > 0.5, rng.random(200), np.nan)
+    data = ktd.Transitions(
+        states, states[:, 0], after, terminated=False, actions=actions, weight=rng.random(200)
+    )
+    ended = replaced(data, rewards=data.rewards + 0.9 * np.nan_to_num(held), terminated=held >= 0)
+    basis = action_basis(Geometry("matern32", 1.0, states[:9]), 2, 0.5)
+    ours, plain = (ActionSystem(log, 0.9, basis, 1, True) for log in (data, ended))
+    for system in (ours, plain):
+        system.start(np.eye(2)[actions[::-1]], 0.1)
+    ours.set_policy(ours.policy, held)
+    assert_allclose(ours.evaluate(), plain.evaluate(), atol=1e-8)
 
 
 def test_the_learned_policys_value_is_free_of_optimism(tmp_path):

@@ -11,7 +11,9 @@ class Seesaw:
 
     policy, bounds, bootstraps = np.eye(2)[[0, 0]], native.Extent(0), np.ones(2, bool)
 
-    def set_policy(self, policy):
+    held = np.full(2, np.nan)
+
+    def set_policy(self, policy, held):
         self.policy = policy
 
     def evaluate(self, inertia, old):
@@ -22,7 +24,7 @@ class Seesaw:
 
 
 def test_lspi_stops_at_a_cycle_and_keeps_the_policy_nearest_to_greedy():
-    result = iterate(Seesaw(), np.zeros((2, 2)), 30, gives_up=True)
+    result = iterate(Seesaw(), np.zeros((2, 2)), 30, "stop")
     assert (result.converged, result.weights.tolist()) == (False, [[0, 1]])
     assert result.rounds < 15
 
@@ -30,10 +32,10 @@ def test_lspi_stops_at_a_cycle_and_keeps_the_policy_nearest_to_greedy():
 def test_a_cycle_among_near_ties_counts_as_settled():
     system = Seesaw()
     system.next_values = lambda weights: weights + np.array([[0.0], [1e5]])
-    assert iterate(system, np.zeros((2, 2)), 30, gives_up=True).converged
+    assert iterate(system, np.zeros((2, 2)), 30, "stop").converged
 
 
 def test_a_handicap_larger_than_the_gain_settles_it():
-    result = iterate(Seesaw(), np.array([[0, 2.0]] * 2), 30, gives_up=True)
+    result = iterate(Seesaw(), np.array([[0, 2.0]] * 2), 30, "stop")
     assert result.converged
     assert result.policy.tolist() == [[1, 0]] * 2

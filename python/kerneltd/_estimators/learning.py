@@ -170,7 +170,9 @@ class Learning:
         source = Assessment(log, given, settings, self._anything)
 
         def improved(log: ActionLog) -> native.PredictorOptions:
-            improver = Improver(log, replace(given, l2=settings.l2), self._anything, is_tabular)
+            # Holding wild values blunts their ranking of the actions, and trials judge that anyway.
+            fixed = replace(given, l2=settings.l2)
+            improver = Improver(log, fixed, self._anything, is_tabular, holds=False)
             return improver.improve(settings, ROUGH_ROUNDS).options
 
         share = self._rng.uniform(*RANDOM_SHARES)

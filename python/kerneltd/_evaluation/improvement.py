@@ -15,8 +15,8 @@ from .._lstd.action_table import ActionTable
 from .._lstd.policy_iteration import (
     MOST_ROUNDS,
     NEAR_TIES,
-    TOLERANCE,
     Round,
+    WhenWild,
     greedy,
     greedy_gain,
     iterate,
@@ -50,8 +50,15 @@ class Improvement:
 
 class Improver:
     def __init__(
-        self, log: ActionLog, fixed: FixedSettings, allowed: Allowed, is_tabular: bool
+        self,
+        log: ActionLog,
+        fixed: FixedSettings,
+        allowed: Allowed,
+        is_tabular: bool,
+        holds: bool = True,
     ) -> None:
+        """Unless it `holds` wild values, they may grow without limit."""
+        self._when_wild: WhenWild = "hold" if holds and fixed.safeguard else "ignore"
         self._log, self._fixed, self._is_tabular = log, fixed, is_tabular
         self._data = log.inner(log.taken)[0]
         self._is_shown = np.bincount(log.indices, minlength=len(log.labels)) > 0
@@ -113,18 +120,18 @@ class Improver:
             handicaps = kernel_handicaps(system, geometry, self._data, behaviour)
         total = self._barred + geometry.basis.predict(handicaps, states)
         if self._fixed.l2 is not None:
-            return system, iterate(system, total, most_rounds, gives_up=False), handicaps
+            return system, iterate(system, total, most_rounds, self._when_wild), handicaps
         return system, self._steadied(system, total, most_rounds), handicaps
 
     def _steadied(self, system: ActionSystem, handicaps: Floats, most_rounds: int) -> Round:
         """Greedy steps seek out extrapolation, so the ridge is raised until they find little."""
-        start, tried = system.policy, []
+        tried = []
         for retry in range(1 + RETRIES):
-            if retry:
-                system.l2 *= RIDGE_GROWTH
-                system.set_policy(start)
-            found = iterate(system, handicaps, most_rounds, gives_up=retry < RETRIES)
-            tried.append((self._amplification(system, found), system.l2, found))
+            attempt = system.with_ridge(system.l2 * RIDGE_GROWTH**retry)
+            found = iterate(
+                attempt, handicaps, most_rounds, "stop" if retry < RETRIES else self._when_wild
+            )
+            tried.append((self._amplification(attempt, found), attempt.l2, found))
             if tried[-1][0] < MOST_AMPLIFICATION:
                 break
         _, system.l2, found = min(reversed(tried), key=lambda entry: entry[0])
@@ -168,4 +175,4 @@ class Improver:
         options.exact = native.ExactValues(table.states, values)
         if self._fixed.safeguard:
             options.exact_preferences = native.ExactValues(table.states, values - handicaps)
-        return len(seen), residual <= NEAR_TIES * TOLERANCE
+        return len(seen), residual <= NEAR_TIES

@@ -1,6 +1,7 @@
 """The LSTD-Q system of a whole log whose actions count from 0."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -9,9 +10,9 @@ from .._base.arrays import Floats
 from .._base.native import native
 from .._data.logs import replaced
 from .._data.transitions import Transitions
-from .._data.weights import observation_weight
+from .._data.weights import observation_weight, weights_of
 from .action_problem import action_inputs
-from .geometry import mean_features
+from .geometry import feature_sum, mean_features
 from .returns import Trajectories
 from .safeguard import Safeguard
 
@@ -54,11 +55,26 @@ class ActionSystem:
         self.l2, self._prior, self.is_closed = l2, np.zeros(1), False
         self.set_policy(policy)
 
-    def set_policy(self, policy: Floats) -> None:
-        self.policy = policy
-        self._statistics.set_policy(policy, self._threads)
+    def set_policy(self, policy: Floats, held: Floats | None = None) -> None:
+        """Where `held` is not NaN, it is taken as the next state's value."""
+        self.policy, self.held = policy, np.full(len(policy), np.nan) if held is None else held
+        is_free = np.isnan(self.held)
+        self._statistics.set_policy(policy * is_free[:, None], self._threads)
         self._sums = self._statistics.sums()
         self._sums += self._prior
+        if not is_free.all():
+            data = self._data[~is_free]
+            targets = weights_of(data) * native.discounts(data, self.gamma) * self.held[~is_free]
+            self._sums[:, -1] += feature_sum(self.basis, self._taken(data), targets)
+
+    def _taken(self, data: Transitions) -> Floats:
+        return np.hstack([data.states, np.eye(self.basis.intercepts)[data.actions]])
+
+    def with_ridge(self, l2: float) -> "ActionSystem":
+        """A copy that can go on to other policies, and leave this one's sums as they are."""
+        other = copy(self)
+        other.l2 = l2
+        return other
 
     def weighted(self, weights: Floats) -> "ActionSystem":
         """That of the same policy and ridge, with these weights for the rows and its ends open."""
@@ -118,8 +134,7 @@ class ActionSystem:
         adjoint = self.basis.solve(
             np.asfortranarray(self._sums[:, :-1].T), self._penalty, self.l2, mean
         )
-        taken = np.eye(self.basis.intercepts)[self._data.actions]
-        return self.basis.predict(adjoint, np.hstack([self._data.states, taken]))[:, 0]
+        return self.basis.predict(adjoint, self._taken(self._data))[:, 0]
 
     def regress(self, rhs: Floats) -> Floats:
         """`(C + ridge)^-1 rhs`"""

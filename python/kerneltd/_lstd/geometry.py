@@ -11,9 +11,12 @@ from .._data.transitions import Transitions
 from .bandwidth import bandwidth_of
 
 
+def feature_sum(basis: native.Basis, inputs: Floats, factors: Floats) -> Floats:
+    return basis.sum_by_group(inputs, factors, np.zeros(len(inputs), np.int64), 1)[:, 0]
+
+
 def mean_features(basis: native.Basis, inputs: Floats) -> Floats:
-    shares, one_group = np.full(len(inputs), 1 / len(inputs)), np.zeros(len(inputs), np.int64)
-    return basis.sum_by_group(inputs, shares, one_group, 1)[:, 0]
+    return feature_sum(basis, inputs, np.full(len(inputs), 1 / len(inputs)))
 
 
 def regression(basis: native.Basis, states: Floats, targets: Floats, l2: float = 1e-3) -> Floats:
