@@ -68,15 +68,18 @@ class Batch {
 
   /// Up to this many features, a short block stays in the cache as it is, and is not worth packing.
   static constexpr Index kLargestUnpacked = Multiplier::kBlockRows;
+  /// Its rows. Along a trajectory they have one state more, which makes whole groups of four.
+  static constexpr Index kShortBlock = 47;
 
   struct Part {
     Matrix sums;
     std::vector<std::pair<Index, Vector>> last_traces;  // of each stream that ends in this part
 
-    // Scratch: a block's distinct states, their features, and its columns z and [dk; r].
-    Matrix states, features, traces, targets;
+    // Scratch for a block. `states` has those of its rows, and then the next states that are not
+    // among them. The first columns of `features` become z, and `targets` are [dk; r].
+    Matrix states, features, targets;
     Vector trace;
-    std::vector<Index> state_columns, live_rows, live_columns;
+    std::vector<Index> next_columns, live_rows, live_columns;
     Multiplier multiplier;
   };
 
@@ -113,17 +116,16 @@ class Batch {
   void sum_slice(Part& part, Index begin, Index end, const Advance& advance) {
     const Index size = size_;
     // Large systems take smaller blocks, so that a stop is never far away.
-    const Index largest = size <= kLargestUnpacked ? 47 : 256;
+    const Index largest = size <= kLargestUnpacked ? kShortBlock : 256;
     const Index block =
         std::min(end - begin, std::clamp<Index>((1 << 30) / (size * size + 1), 16, largest));
     part.sums.setZero(size, size + data_.signals + covariance_);
     part.states.resize(data_.columns, 2 * block);
     part.features.resize(round_up(size, 8), 2 * block);
     part.features.bottomRows(part.features.rows() - size).setZero();
-    part.traces.resize(round_up(size, 8), block);
     part.targets.setZero(round_up(size + data_.signals, 8), block);
     part.trace.setZero(size);
-    part.state_columns.resize(std::size_t(block));
+    part.next_columns.resize(std::size_t(block));
 
     // A slice that starts inside a trajectory rebuilds the trace from where it falls below
     // rounding.
@@ -143,49 +145,53 @@ class Batch {
     }
   }
 
-  void fill_block(Part& part, Index begin, Index end) {
-    const Index size = size_;
-    // Along a trajectory the next states lie side by side, and are copied in one piece.
-    Index count = 0;
-    const double *from = nullptr, *until = nullptr;
-    double* to = part.states.data();
-    const auto push = [&, columns = data_.columns](const double* state) {
-      if (state != until) {
-        to = std::copy(from, until, to);
-        from = state;
+  /// Returns how many there are.
+  Index gather_states(Part& part, Index begin, Index end) const {
+    const Index columns = data_.columns;
+    Index count = end - begin;
+    for (Index position = begin, first = begin; position < end; ++position) {
+      const bool last = position + 1 == end;
+      const Index row = order_[position], j = position - begin;
+      if (last || order_[position + 1] != row + 1) {  // neighbours are copied in one piece
+        std::copy(data_.states + order_[first] * columns, data_.states + (row + 1) * columns,
+                  &part.states(0, first - begin));
+        first = position + 1;
       }
-      until = state + columns;
-      ++count;
-    };
-    for (Index position = begin; position < end; ++position) {
-      const Transition transition = at(position);
-      if (position == begin || !continues(position)) push(transition.state.data());
-      part.state_columns[position - begin] = count - 1;
-      if (row_at(position).discount != 0) push(transition.next_state.data());
+      if (!last && continues(position + 1)) {
+        part.next_columns[j] = j + 1;
+      } else if (rows_[row].discount == 0) {
+        part.next_columns[j] = j;  // any will do
+      } else {
+        part.next_columns[j] = count;
+        part.states.col(count++) = data_[row].next_state;
+      }
     }
-    std::copy(from, until, to);
-    basis_.features_of_many(part.states.leftCols(count), part.features.topLeftCorner(size, count));
+    return count;
+  }
 
-    for (Index position = begin; position < end; ++position) {
-      const Index j = position - begin, column = part.state_columns[j];
-      // Whole columns, padding included, spare small models the ragged ends of each loop.
-      const Index padded = part.features.rows();
-      const double discount = row_at(position).discount;
-      const simd::Packet onward = simd::splat(-discount);
-      const double* now = part.features.col(column).data();
-      const double* next = discount != 0 ? now + padded : now;
-      double *trace = part.traces.col(j).data(), *target = part.targets.col(j).data();
+  void fill_block(Part& part, Index begin, Index end) {
+    const Index size = size_, signals = data_.signals, count = gather_states(part, begin, end);
+    basis_.features_of_many(part.states.leftCols(count), part.features.topLeftCorner(size, count));
+    // Whole columns, padding included, spare small models the ragged ends of each loop.
+    const Index padded = part.features.rows(), stride = part.targets.rows();
+    const Index *order = &order_[begin], *next_columns = part.next_columns.data();
+    const double *features = part.features.data(), *all_rewards = data_.rewards;
+    const Row* rows = rows_.data();
+    double* target = part.targets.data();
+    for (Index j = 0; j < end - begin; ++j, target += stride) {
+      const simd::Packet onward = simd::splat(-rows[order[j]].discount);
+      const double *now = features + j * padded, *next = features + next_columns[j] * padded;
+      const double* rewards = all_rewards + order[j] * signals;
       for (Index i = 0; i < padded; i += simd::kLanes) {
-        const simd::Packet features = simd::load(now + i);
-        simd::store(trace + i, features);
-        simd::store(target + i, simd::pmadd(simd::load(next + i), onward, features));
+        simd::store(target + i, simd::pmadd(simd::load(next + i), onward, simd::load(now + i)));
       }
-      const double* rewards = data_.rewards + order_[position] * data_.signals;
       target[size] = rewards[0];  // the usual one, without a call to copy it
-      std::copy(rewards + 1, rewards + data_.signals, target + size + 1);
-      if (!traces_) continue;
-      advance_trace(part, position, part.features.col(column).head(size));
-      part.traces.col(j).head(size) = part.trace;
+      std::copy(rewards + 1, rewards + signals, target + size + 1);
+    }
+    for (Index position = begin; traces_ && position < end; ++position) {
+      auto column = part.features.col(position - begin).head(size);
+      advance_trace(part, position, column);
+      column = part.trace;
     }
   }
 
@@ -213,11 +219,11 @@ class Batch {
       if (misses < 4) misses = add_if_sparse(part, j, weight) ? 0 : misses + 1;
       if (misses == 0) continue;
       const double root = covariance_ > 0 ? std::sqrt(weight) : 1;
-      if (dense != j || root != 1) part.traces.col(dense) = root * part.traces.col(j);
+      if (dense != j || root != 1) part.features.col(dense) = root * part.features.col(j);
       if (dense != j || weight != 1) part.targets.col(dense) = weight / root * part.targets.col(j);
       ++dense;
     }
-    const auto traces = part.traces.topLeftCorner(size, dense);
+    const auto traces = part.features.topLeftCorner(size, dense);
     const auto targets = part.targets.topLeftCorner(width, dense);
     if (covariance_ > 0) {
       part.multiplier.add_product(part.sums.rightCols(size), traces, traces,
@@ -234,7 +240,7 @@ class Batch {
 
   bool add_if_sparse(Part& part, Index j, double weight) const {
     const Index size = size_;
-    const double *trace = part.traces.col(j).data(), *target = part.targets.col(j).data();
+    const double *trace = part.features.col(j).data(), *target = part.targets.col(j).data();
     const Index rows = find_live(trace, part.live_rows);
     if (rows * rows * kScatterCost > size * size) return false;
     Index columns = find_live(target, part.live_columns);

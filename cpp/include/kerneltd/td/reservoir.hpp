@@ -43,11 +43,24 @@ class Reservoir {
   }
 
   void offer(const TransitionsView& data, std::int64_t first_step) {
+    std::vector<Segment> offered;
+    Index rows = rows_.size();
     for (Index row = 0; capacity_ > 0 && row < data.rows;) {
       const Segment segment =
           next_segment(data.slice(row, data.rows), first_step + row, data.rows - row);
-      if (admit(segment)) rows_.add(data.slice(row, row + segment.rows));
       row += segment.rows;
+      if (!(segment.key > threshold_)) continue;
+      offered.push_back(segment);
+      rows += segment.rows;
+    }
+    // With the threshold known first, only the rows that stay are copied.
+    if (rows > room()) {
+      prune(offered);
+      rows_.reserve(room());
+    }
+    for (const Segment& segment : offered) {
+      const Index row = Index(segment.first_step - first_step);
+      if (admit(segment)) rows_.add(data.slice(row, row + segment.rows));
     }
   }
 
@@ -180,9 +193,10 @@ class Reservoir {
     return true;
   }
 
-  /// Raises the threshold until the runs above it fit, and drops the others.
-  void prune() {
+  /// Raises the threshold until the runs above it fit, with those `to_come`, and drops the others.
+  void prune(const std::vector<Segment>& to_come = {}) {
     ranked_ = segments_;
+    ranked_.insert(ranked_.end(), to_come.begin(), to_come.end());
     std::sort(ranked_.begin(), ranked_.end(), [](auto& a, auto& b) { return a.key > b.key; });
     Index total = 0, from = 0, to = 0;
     for (const Segment& segment : ranked_) {
