@@ -19,7 +19,7 @@ def with_trend(rng, widths, origin):
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "matern32", "matern52"])
-@pytest.mark.parametrize("widths", [None, (2, 16, 8, 1), (2, 11, 3, 2)])
+@pytest.mark.parametrize("widths", [None, (2, 16, 8, 1), (2, 19, 3, 2)])
 @pytest.mark.parametrize("origin", [0, 1e7])
 def test_float32_agrees_with_float64_whatever_the_offset(tmp_path, kernel, widths, origin):
     rng, log = np.random.default_rng(0), drift.log(600)

@@ -121,24 +121,27 @@ class Predictor final : public Model, public Loadable<Predictor, ModelKind::Pred
   /// centre. It refuses a model whose weights cancel too much for that.
   std::pair<Predictor, double> in_single_precision() const {
     Options options = options_;
-    options.exact = ExactValues();  // which would hide the rounding at its states
-    options.single_precision = false;
-    const RowMatrix centers = options.centers, exact = Predictor(options).predict(centers);
     options.single_precision = true;
-    const RowMatrix moves = (Predictor(options).predict(centers) - exact).cwiseAbs();
-    options.exact = options_.exact;
+    Predictor single(options);
+    // `predict` would hide the rounding at exact states.
+    const Matrix centers = options.centers.transpose();
+    Matrix exact(signals(), centers.cols()), moves(signals(), centers.cols());
+    basis_.predict(weights_, centers, exact, {});
+    single.single_->predict(centers, moves, {});
+    moves = (moves - exact).cwiseAbs();
+    bounds_.clamp(exact);
     double largest = 0;
-    for (Index s = 0; s < signals() && centers.rows() > 0; ++s) {
+    for (Index s = 0; s < signals() && centers.cols() > 0; ++s) {
       if (std::isinf(weights_(0, s))) continue;  // an excluded action
-      const double move = moves.col(s).maxCoeff<Eigen::PropagateNaN>();
-      const double range = exact.col(s).maxCoeff() - exact.col(s).minCoeff();
-      if (!(move <= kMostRounding * range + 1e-6 * exact.col(s).cwiseAbs().maxCoeff())) {
+      const double move = moves.row(s).maxCoeff<Eigen::PropagateNaN>();
+      const double range = exact.row(s).maxCoeff() - exact.row(s).minCoeff();
+      if (!(move <= kMostRounding * range + 1e-6 * exact.row(s).cwiseAbs().maxCoeff())) {
         refuse("float32 would move a value by ", move, ", where the values span ", range,
                "; keep float64, or fit with a larger l2 or a Matern kernel");
       }
       largest = std::max(largest, move);
     }
-    return {Predictor(options), largest};
+    return {std::move(single), largest};
   }
 
   /// The preferred action, which by default has the greatest value before clipping. `allowed` is

@@ -8,21 +8,14 @@
 
 namespace kerneltd {
 
-/// out = W in + b, where `layer` is [W b], with a column an input.
-template <class Layer, class In, class Out>
-void apply_layer(const Layer& layer, const In& in, Out&& out) {
-  out.noalias() = layer.leftCols(layer.cols() - 1) * in;
-  out.colwise() += layer.col(layer.cols() - 1);
-}
-
 /// A smooth ramp like SiLU, with no exponential. `root` is (1 + z^2)^-1/2.
 template <class Z, class Root>
 auto ramp(const Z& z, const Root& root) {
   return z * (z * root + 1) * typename Z::Scalar(0.5);
 }
 
-/// The sum of a few networks, each a list of layers with ramps between them. It is clipped to the
-/// range that it had on the log, so that it is flat far from there.
+/// The sum of a few networks, each a list of layers [W b] with ramps between them. It is clipped to
+/// the range that it had on the log, so that it is flat far from there.
 class Trend {
  public:
   template <class Scalar>
@@ -74,15 +67,15 @@ class Trend {
     Units first(scratch + 2 * room, rows, inputs.rows());
     first.topRows(count) = inputs.transpose().template cast<Scalar>();
     first.bottomRows(rows - count).setZero();
-    out.setZero();
+    for (auto signal : out.rowwise()) signal.setZero();
     for (const NetworkOf<Scalar>& network : networks) {
       Scalar* from = first.data();
       for (std::size_t i = 0; i < network.size(); ++i) {
         Units sums(scratch + i % 2 * room, rows, network[i].rows());
-        apply_across(network[i], Units(from, rows, network[i].cols() - 1), sums);
-        const auto z = sums.array();
-        if (i + 1 < network.size()) sums = ramp(z, (z.square() + 1).rsqrt());
-        if (i + 1 == network.size()) out += sums.topRows(count).transpose().template cast<double>();
+        const bool hidden = i + 1 < network.size();
+        apply_layer(network[i], Units(from, rows, network[i].cols() - 1), sums, hidden);
+        for (Index s = 0; !hidden && s < size(); ++s)
+          out.row(s) += sums.col(s).head(count).template cast<double>();
         from = sums.data();
       }
     }
@@ -113,24 +106,43 @@ class Trend {
  private:
   static constexpr Index kMost = 64;
 
-  /// `apply_layer`, with a row a state.
+  /// Stores the ramp of a packet.
+  template <class Scalar>
+  EIGEN_ALWAYS_INLINE static void activate(Scalar* to, simd::PacketOf<Scalar> sums) {
+    using Lanes = Eigen::Array<Scalar, simd::kLanesOf<Scalar>, 1>;
+    Lanes z, root;
+    simd::store(z.data(), sums);
+    simd::store(root.data(),
+                simd::inverse_root<Scalar>(simd::pmadd(sums, sums, simd::splat<Scalar>(1))));
+    Lanes::Map(to) = ramp(z, root);
+  }
+
+  /// out = in W' + b' with a row a state, and then the ramp if the layer is `hidden`.
   template <class Scalar, class Units>
-  static void apply_across(const MatrixOf<Scalar>& layer, const Units& in, Units& out) {
+  static void apply_layer(const MatrixOf<Scalar>& layer, const Units& in, Units& out, bool hidden) {
+    using namespace simd;
+    // For one state, a packet is of several units instead.
+    const Index inputs = in.cols(), step = in.rows() == 1 ? kLanesOf<Scalar> : 8;
+    const Index tiled = hidden ? layer.rows() / step * step : 0, rest = layer.rows() - tiled;
+    const auto weights = layer.topLeftCorner(tiled, inputs);
+    const Scalar *biases = &layer(0, inputs), *first = out.data();
     if (in.rows() == 1) {
-      return apply_layer(layer, Eigen::Map<const VectorOf<Scalar>>(in.data(), in.size()),
-                         Eigen::Map<VectorOf<Scalar>>(out.data(), out.size()));
+      const auto finish = [=](Scalar* units, PacketOf<Scalar> sums, Index, Index) {
+        activate(units, padd(sums, load(biases + (units - first))));
+      };
+      Multiplier::thin_product<Scalar>(Units(out.data(), tiled, 1), weights, in, finish);
+    } else {
+      const auto finish = [=](Scalar* states, PacketOf<Scalar> sums, Index, Index unit) {
+        activate(states, padd(sums, splat<Scalar>(biases[unit])));
+      };
+      Multiplier::thin_product<Scalar>(out.leftCols(tiled), in, weights, finish);
     }
-    const Index whole = layer.rows() / 8 * 8;
-    for (Index u = 0; u < layer.rows(); ++u) {
-      const auto bias = simd::splat<Scalar>(layer(u, in.cols()));
-      Scalar *unit = &out(0, u), *end = unit + out.rows();
-      for (; unit < end; unit += simd::kLanesOf<Scalar>) simd::store(unit, bias);
-    }
-    Multiplier::add_thin_product<Scalar>(out.leftCols(whole), in,
-                                         layer.topLeftCorner(whole, in.cols()));
-    for (Index u = whole; u < layer.rows(); ++u) {
-      out.col(u).noalias() += in * layer.row(u).head(in.cols()).transpose();
-    }
+    if (rest == 0) return;
+    for (Index u = tiled; u < layer.rows(); ++u) out.col(u).setConstant(biases[u]);
+    out.rightCols(rest).noalias() += in * layer.bottomLeftCorner(rest, inputs).transpose();
+    // The scratch goes on to a whole packet.
+    for (Index i = tiled * out.rows(); hidden && i < out.size(); i += kLanesOf<Scalar>)
+      activate(out.data() + i, load(out.data() + i));
   }
 
   std::string bytes() const {

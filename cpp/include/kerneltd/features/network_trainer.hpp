@@ -109,7 +109,10 @@ class NetworkTrainer {
     for (std::size_t i = 0; i < layers_.size(); ++i) {
       Unit& next = units_[i + 1];
       const bool last = i + 1 == layers_.size();
-      apply_layer(layers_[i].*weights, units_[i].values, last ? next.values : next.sums);
+      const Floats& layer = layers_[i].*weights;
+      Floats& sums = last ? next.values : next.sums;
+      sums.noalias() = layer.leftCols(layer.cols() - 1) * units_[i].values;
+      sums.colwise() += layer.col(layer.cols() - 1);
       if (last) return;
       next.roots = (next.sums.array().square() + 1).rsqrt();
       next.values = ramp(next.sums.array(), next.roots.array());

@@ -30,24 +30,41 @@ class Multiplier {
         const Index rows = std::min(kBlockRows, sum.rows() - top);
         pack<kTileRows>(left.block(top, k, rows, depth), left_.data());
         const Index columns = part == Part::Lower ? top + rows : sum.cols();
-        add_block<double>(sum.block(top, 0, rows, columns), depth, {left_.data(), depth, kTileRows},
-                          {right_.data(), depth, kTileColumns});
+        multiply_block<double>(sum.block(top, 0, rows, columns), depth,
+                               {left_.data(), depth, kTileRows},
+                               {right_.data(), depth, kTileColumns}, Add());
       }
     }
   }
 
   /// The same with no packing, which a thin `right` would not repay. The storage of `left` must go
   /// on to a whole packet of rows, and that of `right` to a multiple of 8.
-  template <class Scalar = double>
-  static void add_thin_product(
-      Eigen::Ref<MatrixOf<std::common_type_t<Scalar>>> sum,
-      const Eigen::Ref<const MatrixOf<std::common_type_t<Scalar>>>& left,
-      const Eigen::Ref<const MatrixOf<std::common_type_t<Scalar>>>& right) {
-    add_block<Scalar>(sum, left.cols(), {left.data(), 1, left.outerStride()},
-                      {right.data(), 1, right.outerStride()});
+  static void add_thin_product(MatrixRef sum, const MatrixView& left, const MatrixView& right) {
+    thin_product<double>(sum, left, right, Add());
+  }
+
+  /// Calls `finish(entries, packet, room, column)` with each packet of left right' while it is in a
+  /// register. `entries` is its place in `out`, where its column has `room` entries left.
+  template <class Scalar, class Finish>
+  static void thin_product(Eigen::Ref<MatrixOf<Scalar>> out,
+                           const Eigen::Ref<const MatrixOf<Scalar>>& left,
+                           const Eigen::Ref<const MatrixOf<Scalar>>& right, Finish finish) {
+    multiply_block<Scalar>(out, left.cols(), {left.data(), 1, left.outerStride()},
+                           {right.data(), 1, right.outerStride()}, finish);
   }
 
  private:
+  struct Add {
+    EIGEN_ALWAYS_INLINE void operator()(double* entries, simd::Packet packet, Index room,
+                                        Index) const {
+      using namespace simd;
+      if (room >= kLanes) return store(entries, padd(load(entries), packet));
+      double lanes[kLanes];
+      store(lanes, packet);
+      for (Index i = 0; i < room; ++i) entries[i] += lanes[i];
+    }
+  };
+
   /// The tile for row i starts at `data + i * across`, and each of its columns `along` further on.
   template <class Scalar>
   struct Panels {
@@ -83,16 +100,17 @@ class Multiplier {
     }
   }
 
-  template <class Scalar, int Columns>
+  template <class Scalar, class Finish, int Columns>
   static auto tile_for(Index rows) {
     constexpr int kLanes = simd::kLanesOf<Scalar>;
-    if (rows > 2 * kLanes) return &add_tile<Scalar, 3, Columns>;
-    return rows > kLanes ? &add_tile<Scalar, 2, Columns> : &add_tile<Scalar, 1, Columns>;
+    if (rows > 2 * kLanes) return &multiply_tile<Scalar, Finish, 3, Columns>;
+    if (rows > kLanes) return &multiply_tile<Scalar, Finish, 2, Columns>;
+    return &multiply_tile<Scalar, Finish, 1, Columns>;
   }
 
-  template <class Scalar>
-  static void add_block(Eigen::Ref<MatrixOf<Scalar>> sum, Index depth, Panels<Scalar> left,
-                        Panels<Scalar> right) {
+  template <class Scalar, class Finish>
+  static void multiply_block(Eigen::Ref<MatrixOf<Scalar>> sum, Index depth, Panels<Scalar> left,
+                             Panels<Scalar> right, Finish finish) {
     constexpr int kLanes = simd::kLanesOf<Scalar>;
     for (Index j = 0; j < sum.cols(); j += kTileColumns) {
       const Index columns = std::min<Index>(kTileColumns, sum.cols() - j);
@@ -100,17 +118,18 @@ class Multiplier {
         rows = std::min<Index>(3 * kLanes, sum.rows() - i);
         // A tile of one packet waits on its loads, so unpacked rows end with two and two.
         if (left.across == 1 && round_up(sum.rows() - i, kLanes) == 4 * kLanes) rows = 2 * kLanes;
-        const auto tile = columns <= kFewColumns ? tile_for<Scalar, kFewColumns>(rows)
-                                                 : tile_for<Scalar, kTileColumns>(rows);
+        const auto tile = columns <= kFewColumns ? tile_for<Scalar, Finish, kFewColumns>(rows)
+                                                 : tile_for<Scalar, Finish, kTileColumns>(rows);
         tile(&sum(i, j), sum.outerStride(), rows, columns, left.data + i * left.across, left.along,
-             right.data + j * right.across, right.along, depth);
+             right.data + j * right.across, right.along, depth, finish, j);
       }
     }
   }
 
-  template <class Scalar, int Packets, int Columns>
-  static void add_tile(Scalar* sum, Index stride, Index rows, Index columns, const Scalar* left,
-                       Index left_step, const Scalar* right, Index right_step, Index depth) {
+  template <class Scalar, class Finish, int Packets, int Columns>
+  static void multiply_tile(Scalar* sum, Index stride, Index rows, Index columns,
+                            const Scalar* left, Index left_step, const Scalar* right,
+                            Index right_step, Index depth, Finish finish, Index first_column) {
     using namespace simd;
     constexpr int kLanes = kLanesOf<Scalar>;
     PacketOf<Scalar> tile[Columns][Packets];
@@ -134,23 +153,13 @@ class Multiplier {
         for (int i = 0; i < Packets; ++i) tile[j][i] = pmadd(factors[i], factor, tile[j][i]);
       }
     }
-    const bool whole = rows == Packets * kLanes && columns == Columns;
-    Scalar edge[Columns][Packets * kLanes];
     KERNELTD_UNROLL
     for (int j = 0; j < Columns; ++j) {
       KERNELTD_UNROLL
       for (int i = 0; i < Packets; ++i) {
-        if (whole) {
-          Scalar* entries = sum + j * stride + i * kLanes;
-          store(entries, padd(load(entries), tile[j][i]));
-        } else {
-          store(&edge[j][i * kLanes], tile[j][i]);
-        }
+        const Index room = i + 1 < Packets ? kLanes : rows - i * kLanes;
+        if (j < columns) finish(sum + j * stride + i * kLanes, tile[j][i], room, first_column + j);
       }
-    }
-    if (whole) return;
-    for (Index j = 0; j < columns; ++j) {
-      for (Index i = 0; i < rows; ++i) sum[j * stride + i] += edge[j][i];
     }
   }
 

@@ -52,6 +52,18 @@ EIGEN_ALWAYS_INLINE void store(Scalar* to, PacketOf<Scalar> value, Index room = 
   }
 }
 
+/// x^-1/2 for a finite x >= 1. Eigen's spends half of its time on the other cases.
+template <class Scalar>
+EIGEN_ALWAYS_INLINE PacketOf<Scalar> inverse_root(PacketOf<Scalar> x) {
+#if defined(EIGEN_VECTORIZE_AVX512)
+  if constexpr (std::is_same_v<Scalar, float>) {
+    const auto guess = _mm512_rsqrt14_ps(x), half = pmul(guess, splat<float>(0.5));
+    return pmadd(half, _mm512_fnmadd_ps(pmul(x, guess), guess, splat<float>(1)), guess);  // Newton
+  }
+#endif
+  return ei::prsqrt(x);
+}
+
 #if defined(__GNUC__)
 #define KERNELTD_UNROLL _Pragma("GCC unroll 16")
 #else
