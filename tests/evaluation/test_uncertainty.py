@@ -193,7 +193,8 @@ def test_leaving_out_centres_moves_the_weights_as_a_refit_does():
         return system
 
     full, kept = fitted(PLACES), np.arange(8) % 4 != 1
-    moved = full.basis.by_action(full.evaluate()[:, 0] + full.moves_without_centers(4)[:, 1])
+    weights = full.evaluate()
+    moved = full.basis.by_action(weights[:, 0] + full.moves_without_centers(weights, 4)[:, 1])
     fewer = fitted(PLACES[kept])
     assert_allclose(moved[1:][~kept], 0, atol=1e-9)
     assert_allclose(moved[np.r_[True, kept]], fewer.basis.by_action(fewer.evaluate()[:, 0]))

@@ -81,5 +81,8 @@ def test_a_fit_that_misses_a_useful_column_names_it_but_noise_passes():
     x = drifting(3000)
     with pytest.warns(ktd.FitWarning, match="no better than a constant, although column 0"):
         ktd.KernelLSTD(0.5, l2=1e9).fit(ktd.Transitions(x[:-1], x[:-1], x[1:], terminated=False))
+    many = np.outer(x[:-1], np.arange(1, 41))  # which the search blends
+    with pytest.warns(ktd.FitWarning, match="no better than a constant, although column 0"):
+        ktd.KernelLSTD(0.5, l2=1e9).fit(ktd.Transitions(x[:-1], many, x[1:], terminated=False))
     noise = np.random.default_rng(1).standard_normal(3000)
     ktd.KernelLSTD(0.5).fit(ktd.Transitions(x[:-1], noise, x[1:], terminated=False))

@@ -10,7 +10,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from .._base.native import native
 from .._base.parameters import boolean, integer
-from .._data.logs import aligned, has_sample, history_with, replaced, require_transitions
+from .._data.logs import (
+    aligned,
+    has_sample,
+    history_with,
+    replaced,
+    require_transitions,
+    signal_count,
+)
 from .._data.transitions import Transitions
 from .._evaluation import diagnostics, doubts
 from .._evaluation.diagnostics import Summary
@@ -278,10 +285,11 @@ class KernelLSTD(OnlineEstimator[native.KernelLstd], KernelAttributes):
         model.next_search = _next_search(len(data)) if is_cold else 0
         notes: dict[str, Any] = {"search": found.attempts if found else ()}
         if found and found.validation:
-            if fixed.horizon is None:
+            # Otherwise the search saw endless sums, or blends of the signals.
+            if fixed.horizon is None and signal_count(found.validation.data) == model.signals:
                 notes["validated"] = len(data), *found.validation.errors()
-            if fixed.horizon is None and fixed.forgetting == 1 and not is_cold:
-                notes["evidence"] = Evidence.of(found.validation, data)
+                if fixed.forgetting == 1 and not is_cold:
+                    notes["evidence"] = Evidence.of(found.validation, data)
             notes["doubt"] = doubts.missed_column(found.validation, fixed, data.columns)
         return model, notes
 

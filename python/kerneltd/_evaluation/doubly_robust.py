@@ -121,7 +121,7 @@ def kernel_errors(
     correction, exposures, exits, influences = np.hsplit(
         solved, [1, gaps.shape[1], 1 + gaps.shape[1]]
     )
-    moves = system.moves_without_centers(GROUPS) if approximates else None
+    moves = system.moves_without_centers(weights, GROUPS) if approximates else None
     errors = ActionErrors(
         influences, exposures, exits, weights + correction, moves=moves, lasting=lasting
     )

@@ -134,12 +134,14 @@ class StateErrors:
                 usual = MOVE_FACTOR * (by_cell(roots) * np.average(roots, 0, weights)) ** 2
                 usual += np.clip(growth - 1, 0, 1) * np.median(gaps**2, axis=0)
                 typical = typical + np.maximum(0, usual - shown)
+        # States with values of their own make up for what holds the kernel back.
+        held_back = np.zeros(influences.shape[:2]) if model.exact_states() else model.held_back().T
         return cls(
             model.steps,
             geometry.centers,
             influences,
             residuals,
-            model.held_back().T * (model.exact_states() == 0),
+            held_back,
             local,
             typical,
             noise,

@@ -118,9 +118,9 @@ class ActionSystem:
         """`(A + ridge)^-1 rhs`"""
         return self.basis.solve(self._sums[:, :-1], self._penalty, self.l2, rhs)
 
-    def moves_without_centers(self, groups: int) -> Floats:
-        """A column for each group of centres: how the weights move if it is left out."""
-        inverse, weights = self.solve(np.eye(self.basis.size)), self.evaluate()
+    def moves_without_centers(self, weights: Floats, groups: int) -> Floats:
+        """A column for each group of centres: how the `weights` move if it is left out."""
+        inverse = self.solve(np.eye(self.basis.size))
         places = self.basis.by_action(np.arange(self.basis.size, dtype=float)).astype(int)
         # Holding the weights g at 0 moves all by -P[:, g] P[g, g]^-1 w[g].
         held = (np.unique(places[1 + first :: groups]) for first in range(groups))

@@ -39,10 +39,8 @@ def learner_options(
     endless = replace(fixed, gamma=options.endless_gamma, horizon=None)
     seen = sample(data, fixed.forgetting, _most_rows(data.shape[1] // 4))
     if signal_count(data) > DEFAULT.blended_signals:
-        blends = _blended(seen, endless.gamma, DEFAULT.blended_signals)
-        found = replace(_weighted_search(blends, endless, DEFAULT), validation=None)
-    else:
-        found = _weighted_search(seen, endless, DEFAULT)
+        seen = _blended(seen, endless.gamma, DEFAULT.blended_signals)
+    found = _weighted_search(seen, endless, DEFAULT)
     options.kernel, options.l2, options.trace_decay = (
         found.geometry.kernel,
         found.l2,
