@@ -86,9 +86,10 @@ extern "C" int LLVMFuzzerInitialize(int*, char***) {
   add_seed("horizon_predictor", finite.predictor());
   add_seed("predictor",
            Predictor({Kernel(), Matrix::Identity(2, 2), Matrix::Ones(3, 2), {4, 7}, {7}}));
-  for (const auto& file : std::filesystem::directory_iterator(KERNELTD_FIXTURES "/v1")) {
+  for (const auto& file : std::filesystem::recursive_directory_iterator(KERNELTD_FIXTURES)) {
     if (file.path().extension() != ".ktd") continue;
-    const auto seed = std::filesystem::path("corpus") / file.path().filename();
+    auto seed = "corpus" / file.path().parent_path().filename();
+    seed += file.path().filename();
     std::filesystem::copy_file(file, seed, std::filesystem::copy_options::overwrite_existing);
   }
   return 0;

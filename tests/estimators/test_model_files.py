@@ -15,7 +15,9 @@ import pytest
 import kerneltd as ktd
 from streams import PROBES, assert_agree, either_action, kernel_lstd, update_each, walks
 
-FIXTURES = Path(__file__).parents[1] / "fixtures/v1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+V1, V2 = FIXTURES / "v1", FIXTURES / "v2"
+released = pytest.mark.parametrize("folder", [V1, V2], ids=lambda folder: folder.name)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and pipes")
 
 
@@ -41,9 +43,10 @@ def test_stopping_twice_equals_never_stopping(make_learner, route, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["linear", "kernel", "l2", "l1", "nested", "fixed_point", "cold"])
-def test_version_1_files_load_and_carry_on(kind):
-    log, (now, later) = np.loadtxt(FIXTURES / "log.txt"), np.loadtxt(FIXTURES / f"{kind}.txt").T
-    model = ktd.load(FIXTURES / f"{kind}.ktd")
+@released
+def test_released_files_load_and_carry_on(kind, folder):
+    log, (now, later) = np.loadtxt(folder / "log.txt"), np.loadtxt(folder / f"{kind}.txt").T
+    model = ktd.load(folder / f"{kind}.ktd")
     assert_agree(model.predict(log[:, :2]), now)
     if kind == "cold":
         assert model.searching_
@@ -53,37 +56,57 @@ def test_version_1_files_load_and_carry_on(kind):
     assert_agree(model.predict(log[:, :2]), later)
 
 
-def test_version_1_action_values_load():
-    states = np.loadtxt(FIXTURES / "log.txt")[:, :2]
-    values, policy = ktd.load(FIXTURES / "lstdq.ktd"), ktd.load(FIXTURES / "lspi.ktd")
+@released
+def test_released_action_values_load(folder):
+    states = np.loadtxt(folder / "log.txt")[:, :2]
+    values, policy = ktd.load(folder / "lstdq.ktd"), ktd.load(folder / "lspi.ktd")
     assert type(values) is ktd.KernelLSTDQ
-    assert_agree(values.predict(states), np.loadtxt(FIXTURES / "lstdq.txt"))
-    assert policy.act(states).tolist() == np.loadtxt(FIXTURES / "lspi.txt").tolist()
+    assert_agree(values.predict(states), np.loadtxt(folder / "lstdq.txt"))
+    assert policy.act(states).tolist() == np.loadtxt(folder / "lspi.txt").tolist()
 
 
 def test_version_1_models_still_give_intervals():
     """They now allow for more than noise, so they are wider than the ones that were recorded."""
     intervals = [
-        ktd.load(FIXTURES / "automatic.ktd").policy_value(PROBES),
-        ktd.load(FIXTURES / "evaluator.ktd").policy_value(PROBES, either_action),
+        ktd.load(V1 / "automatic.ktd").policy_value(PROBES),
+        ktd.load(V1 / "evaluator.ktd").policy_value(PROBES, either_action),
     ]
     for (value, low, high), (old, *ends) in zip(
-        intervals, np.loadtxt(FIXTURES / "intervals.txt"), strict=True
+        intervals, np.loadtxt(V1 / "intervals.txt"), strict=True
     ):
         assert abs(value - old) < 1e-9 or ends[0] < value < ends[1]
         assert 0.8 < (high - low) / np.ptp(ends) < 4
 
 
-def test_version_1_pickles_open():
-    models, data, folds = pickle.loads((FIXTURES / "objects.pickle").read_bytes())
+@pytest.mark.parametrize("part", ["closed", "labelled", "exact", "horizon", "trend", "controller"])
+def test_each_part_of_version_2_opens_whole(part):
+    with np.load(V2 / "parts.npz") as answers:
+        model, states = ktd.load(V2 / f"{part}.ktd"), answers[f"{part}_states"]
+        assert_agree(model.predict(states), answers[part])
+        assert_agree(np.array(model.policy_value(states)), answers[f"{part}_interval"], 1e-6)
+        if part == "trend":
+            assert_agree(ktd.load(V2 / "float32.ktd").predict(states), answers[part], 1e-4)
+
+
+def test_version_2_models_give_their_intervals():
+    intervals = [
+        ktd.load(V2 / "automatic.ktd").policy_value(PROBES),
+        ktd.load(V2 / "evaluator.ktd").policy_value(PROBES, either_action),
+    ]
+    assert_agree(np.array(intervals), np.loadtxt(V2 / "intervals.txt"), 1e-6)
+
+
+@released
+def test_released_pickles_open(folder):
+    models, data, folds = pickle.loads((folder / "objects.pickle").read_bytes())
     for kind, model in models.items():
-        expected = ktd.load(FIXTURES / f"{kind}.ktd")
+        expected = ktd.load(folder / f"{kind}.ktd")
         assert_agree(model.predict(PROBES), expected.predict(PROBES))
         assert model.get_params().keys() == expected.get_params().keys()
     assert (len(models), len(data), folds.n_splits) == (8, 3, 3)
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*.ktd")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(V1.glob("*.ktd")), ids=lambda path: path.stem)
 def test_a_version_1_file_saves_again_in_the_present_format(path, tmp_path):
     ktd.load(path).save(tmp_path / "again.ktd", keep_data=True)
     assert (tmp_path / "again.ktd").read_bytes()[8] == 2
@@ -95,13 +118,13 @@ def test_an_export_is_small_and_predicts_alike(tmp_path):
     model.export(tmp_path / "small.ktd")
     assert_agree(ktd.load(tmp_path / "small.ktd").predict(PROBES), model.predict(PROBES), 1e-12)
     assert (tmp_path / "small.ktd").stat().st_size < 32 * model.n_centers_ + 500
-    states, expected = np.loadtxt(FIXTURES / "log.txt")[:, :2], np.loadtxt(FIXTURES / "kernel.txt")
-    assert_agree(ktd.load(FIXTURES / "predictor.ktd").predict(states), expected[:, 0])
+    states, expected = np.loadtxt(V1 / "log.txt")[:, :2], np.loadtxt(V1 / "kernel.txt")
+    assert_agree(ktd.load(V1 / "predictor.ktd").predict(states), expected[:, 0])
 
 
 @pytest.mark.parametrize("kind", ["linear", "kernel", "l2", "l1", "nested", "predictor"])
 def test_every_truncation_and_changed_byte_is_refused(kind, tmp_path):
-    whole, path = (FIXTURES / f"{kind}.ktd").read_bytes(), tmp_path / "damaged.ktd"
+    whole, path = (V1 / f"{kind}.ktd").read_bytes(), tmp_path / "damaged.ktd"
     with path.open("wb", buffering=0) as file:
         for size in range(len(whole)):
             with pytest.raises(ValueError, match="truncated"):
@@ -117,7 +140,7 @@ def test_every_truncation_and_changed_byte_is_refused(kind, tmp_path):
 
 
 def test_a_later_version_is_named(tmp_path):
-    body = bytearray((FIXTURES / "linear.ktd").read_bytes()[:-4])
+    body = bytearray((V1 / "linear.ktd").read_bytes()[:-4])
     body[8] = 99
     (tmp_path / "new.ktd").write_bytes(body + zlib.crc32(body).to_bytes(4, "little"))
     with pytest.raises(ValueError, match="version 99"):
@@ -126,7 +149,7 @@ def test_a_later_version_is_named(tmp_path):
 
 @posix
 def test_a_kill_during_save_leaves_the_old_file(tmp_path):
-    path, old = tmp_path / "model.ktd", (FIXTURES / "kernel.ktd").read_bytes()
+    path, old = tmp_path / "model.ktd", (V1 / "kernel.ktd").read_bytes()
     path.write_bytes(old)
     # The file size limit kills the process partway through its write.
     script = """if True:
@@ -144,5 +167,5 @@ def test_a_kill_during_save_leaves_the_old_file(tmp_path):
 def test_save_replaces_only_regular_files(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(OSError, match="pipe"):
-        ktd.load(FIXTURES / "linear.ktd").save(tmp_path / "pipe")
+        ktd.load(V1 / "linear.ktd").save(tmp_path / "pipe")
     assert (tmp_path / "pipe").is_fifo()
