@@ -31,12 +31,26 @@ def test_a_sample_is_bounded_spans_the_log_and_keeps_trajectories(streams):
         assert rows.rewards.mean() == pytest.approx(data.rewards.mean(), rel=0.25)
 
 
-def test_steps_and_batches_keep_the_same_rows():
-    data = counting(20_000, 3)
+@pytest.mark.parametrize("streams", [1, 3])
+def test_steps_and_batches_keep_the_same_rows(streams):
+    data = counting(20_000, streams)
     stepped = update_each(kernel_lstd(centers=[[0, 0]]), data)
     rows, steps = kept_by(kernel_lstd(centers=[[0, 0]]).fit(data))
     np.testing.assert_array_equal(kept_by(stepped)[1], steps)
-    np.testing.assert_array_equal(rows.states, data.states[steps])
+    for kept in (rows, kept_by(stepped)[0]):
+        np.testing.assert_array_equal(kept.states, data.states[steps])
+
+
+@pytest.mark.parametrize("rows", range(10_360, 10_480, 25))
+def test_a_stream_that_stops_while_its_sample_is_pruned_merges_and_goes_on(rows):
+    """The sample first overflows at 10,368 rows."""
+    data = counting(rows + 300, 1)
+    stepped = update_each(kernel_lstd(centers=[[0, 0]]).fit(data[:10_300]), data[10_300:rows])
+    merged = kernel_lstd(centers=[[0, 0]]).fit(data[:1]).merge(stepped)
+    for model, shift in ((merged, 1), (stepped.partial_fit(data[rows:]), 0)):
+        kept, steps = kept_by(model)
+        assert len(kept) > 8000
+        np.testing.assert_array_equal(kept.states, data.states[np.maximum(0, steps - shift)])
 
 
 def test_merged_logs_that_begin_alike_are_all_sampled():

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <limits>
+#include <optional>
 
 #include "../base/hash.hpp"
 #include "../io/archive.hpp"
@@ -33,13 +34,18 @@ class Reservoir {
 
   void reserve() {
     if (capacity_ == 0) return;
-    rows_.reserve(room());
-    for (auto* segments : {&segments_, &ranked_}) segments->reserve(std::size_t(room()));
+    const Index most = room() + room() / (kSweptRows - 1) + 2;  // steps go on during a sweep
+    rows_.reserve(most);
+    for (auto* segments : {&segments_, &ranked_}) segments->reserve(std::size_t(most));
     expect_streams();
   }
 
+  /// Pruning is spread over many steps, so that none is slow.
   void offer(const Transition& transition, std::int64_t step) {
-    if (capacity_ > 0 && admit(next_segment(&transition, step, 1))) rows_.add(transition);
+    if (capacity_ == 0) return;
+    if (!sweep_ && rows_.size() >= room()) raise_threshold();
+    sweep(kSweptRows);
+    if (record(next_segment(&transition, step, 1))) rows_.add(transition);
   }
 
   void offer(const TransitionsView& data, std::int64_t first_step) {
@@ -65,7 +71,8 @@ class Reservoir {
   }
 
   /// Takes in the sample of a log that counts as starting at `first_step`.
-  void merge(const Reservoir& other, std::int64_t first_step) {
+  void merge(Reservoir other, std::int64_t first_step) {
+    for (Reservoir* each : {this, &other}) each->sweep();
     // Logs that begin alike draw equal keys, which this tells apart.
     const double shift = 1e-9 * uniform(mix(std::uint64_t(first_step)));
     threshold_ = std::max(threshold_, other.threshold_ + shift);
@@ -127,10 +134,16 @@ class Reservoir {
     double end = 0;  ///< the sum of its last next state, to tell whether a row continues it
   };
 
+  /// How far the rows that stay have been moved up over those that go.
+  struct Sweep {
+    std::size_t segment;
+    Index from, to;
+  };
+
   /// Rows may overshoot the capacity up to here, so that pruning is rare.
   Index room() const { return capacity_ + capacity_ / 4 + run_rows_; }
 
-  static constexpr Index kMostBreaks = 7;
+  static constexpr Index kMostBreaks = 7, kSweptRows = 64;
 
   static double sum(const Eigen::Map<const Vector>& state) {
     return std::accumulate(state.data(), state.data() + state.size(), 0.0);
@@ -180,9 +193,14 @@ class Reservoir {
     return {run.key, step, taken};
   }
 
-  /// Whether the segment is kept, in which case the caller adds its rows.
+  /// `record`, after making room.
   bool admit(const Segment& segment) {
     if (segment.key > threshold_ && rows_.size() + segment.rows > room()) prune();
+    return record(segment);
+  }
+
+  /// Whether the segment is kept, in which case the caller adds its rows.
+  bool record(const Segment& segment) {
     if (!(segment.key > threshold_)) return false;
     Segment* last = segments_.empty() ? nullptr : &segments_.back();
     if (last && last->key == segment.key && last->first_step + last->rows == segment.first_step) {
@@ -193,27 +211,45 @@ class Reservoir {
     return true;
   }
 
-  /// Raises the threshold until the runs above it fit, with those `to_come`, and drops the others.
   void prune(const std::vector<Segment>& to_come = {}) {
+    sweep();
+    raise_threshold(to_come);
+    sweep();
+  }
+
+  /// Until the runs above it fit, with those `to_come`. It starts a sweep of the others.
+  void raise_threshold(const std::vector<Segment>& to_come = {}) {
     ranked_ = segments_;
     ranked_.insert(ranked_.end(), to_come.begin(), to_come.end());
-    std::sort(ranked_.begin(), ranked_.end(), [](auto& a, auto& b) { return a.key > b.key; });
-    Index total = 0, from = 0, to = 0;
-    for (const Segment& segment : ranked_) {
-      total += segment.rows;
-      if (total > capacity_) threshold_ = std::max(threshold_, segment.key);
+    Index excess = -capacity_;
+    for (const Segment& segment : ranked_) excess += segment.rows;
+    const auto higher = [](const Segment& a, const Segment& b) { return a.key > b.key; };
+    std::make_heap(ranked_.begin(), ranked_.end(), higher);
+    for (; excess > 0; ranked_.pop_back()) {
+      std::pop_heap(ranked_.begin(), ranked_.end(), higher);
+      threshold_ = std::max(threshold_, ranked_.back().key);
+      excess -= ranked_.back().rows;
     }
-    ranked_.clear();
-    for (const Segment& segment : segments_) {
-      if (segment.key > threshold_) {
+    sweep_.emplace();
+  }
+
+  /// Carries any sweep on, over at least so many rows.
+  void sweep(Index rows = 2 * kMaxRows) {
+    if (!sweep_) return;
+    const auto goes = [&](const Segment& segment) { return !(segment.key > threshold_); };
+    auto& [next, from, to] = *sweep_;
+    for (const Index end = from + rows; next < segments_.size() && from < end; ++next) {
+      const Segment& segment = segments_[next];
+      if (!goes(segment)) {
         rows_.move_up(from, to, segment.rows);
-        ranked_.push_back(segment);
         to += segment.rows;
       }
       from += segment.rows;
     }
-    segments_.swap(ranked_);
+    if (next < segments_.size()) return;
+    segments_.erase(std::remove_if(segments_.begin(), segments_.end(), goes), segments_.end());
     rows_.resize(to);
+    sweep_.reset();
   }
 
   /// Format 1 kept runs of 128 steps in no order, each with its rows' numbers and then their
@@ -250,8 +286,9 @@ class Reservoir {
   Index capacity_, run_rows_;
   double recency_, threshold_ = std::numeric_limits<double>::lowest();
   std::vector<Segment> segments_;
-  Transitions rows_;             // those of each segment in turn
-  std::vector<Run> runs_;        // by stream; its size is a power of two
+  Transitions rows_;       // those of each segment in turn
+  std::vector<Run> runs_;  // by stream; its size is a power of two
+  std::optional<Sweep> sweep_;
   std::vector<Segment> ranked_;  // scratch, not state
 };
 
