@@ -7,7 +7,6 @@ is timed. A peer that runs out of time is credited with its longest failed run, 
 its cost and is marked ">". Input checks are off wherever a solver allows it, ours included.
 """
 
-import time
 import warnings
 from functools import partial
 
@@ -16,10 +15,10 @@ import numpy as np
 import skglm
 from skglm.solvers import GramCD
 from sklearn.linear_model import lasso_path
-from threadpoolctl import threadpool_limits
 
 from kerneltd.core import CoordinateDescent
 from tasks import make
+from timing import one_thread, timed
 
 RESIDUAL = 1e-6
 PATIENCE = 3.0  # seconds: a peer gets no further try after a failed run this long
@@ -101,21 +100,15 @@ PEERS = {
 }
 
 
-def timed(run):
-    start = time.perf_counter()
-    result = run()
-    return time.perf_counter() - start, result
-
-
 def seconds_to_residual(solve, problem, loosest):
     """The best time at the loosest tolerance that passes, and whether any did."""
     longest = 0.0
     for tol in np.geomspace(loosest, 1e-16, round(np.log10(loosest / 1e-16)) + 1):
         run = partial(solve, problem, tol)
-        seconds, w = timed(run)
+        w, seconds = timed(run)
         if problem.residual(w) <= RESIDUAL:
             repeats = min(30, int(0.3 / seconds))
-            return min([seconds, *(timed(run)[0] for _ in range(repeats))]), True
+            return min([seconds, *(timed(run)[1] for _ in range(repeats))]), True
         longest = max(longest, seconds)
         if seconds > PATIENCE:
             break
@@ -149,7 +142,7 @@ def main():
             solve(Problem(*well_conditioned(50), 0.01), 1e-8)
     car = mountain_car()
     designs = {size: well_conditioned(size) for size in (100, 500, 2000)}
-    with threadpool_limits(1):
+    with one_thread():
         report("MountainCar, l1", ((f"{f:g}", Problem(*car, f)) for f in (1e-2, 1e-3, 1e-4)))
         report(
             "Well-conditioned, features and l1",

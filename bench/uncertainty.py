@@ -27,9 +27,8 @@ LOGS = {2000: 40, 20_000: 8, 200_000: 4}
 def interval(question, log):
     if question.policy is None:
         return ktd.KernelLSTD(question.gamma).fit(log).policy_value(question.starts)
-    with warnings.catch_warnings(action="ignore", category=ktd.UnsupportedActionWarning):
-        model = ktd.KernelLSTDQ(question.gamma).fit(log, question.policy)
-        return model.policy_value(question.starts, question.policy)
+    model = ktd.KernelLSTDQ(question.gamma).fit(log, question.policy)
+    return model.policy_value(question.starts, question.policy)
 
 
 def rms(errors):
@@ -148,6 +147,7 @@ def compare(seeds=range(FIRST_SEED, FIRST_SEED + 8)):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ktd.FitWarning)  # FrozenLake's shortest logs have few rewards
+    warnings.simplefilter("ignore", ktd.UnsupportedActionWarning)
     with one_thread():
         if len(sys.argv) > 1:
             globals()[sys.argv[1]](*sys.argv[2:])

@@ -65,13 +65,16 @@ def test_traces_match_a_dense_solve():
     assert_agree(model.predict(PROBES), PROBES @ np.linalg.solve(matrix, traces.T @ data.rewards))
 
 
-def test_steps_across_a_pickle_equal_a_batch(make_learner):
+@pytest.mark.parametrize("field", ["duration", "weight"])
+def test_steps_across_a_pickle_equal_a_batch(make_learner, field):
     data, model = timed(walks(200, streams=3)), make_learner()
+    if field == "weight":
+        data = ktd.Transitions(**vars(data) | {"duration": None, "weight": data.duration // 1})
     if isinstance(model, ktd.KernelLSTD):
         model.set_params(safeguard=False)
     expected = pickle.loads(pickle.dumps(model)).fit(data).predict(PROBES)
     for t, row in enumerate(rows_of(data)):
-        model.update(*row, duration=data.duration[t])
+        model.update(*row, **{field: getattr(data, field)[t]})
         model = pickle.loads(pickle.dumps(model)) if t == 100 else model
     assert_agree(model.predict(PROBES), expected, 1e-7)
 

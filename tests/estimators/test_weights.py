@@ -1,7 +1,5 @@
 """Rows that count more or less than once, through every route."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,17 +68,6 @@ def test_traces_match_the_reference():
     model = ktd.LinearLSTD(0.9, l2=0.1, trace_decay=0.7, fit_intercept=False)
     model.fit(weighted(data, weights))
     assert_agree(model.coef_, np.linalg.solve(matrix + 0.1 * np.eye(2), vector))
-
-
-def test_steps_across_a_pickle_equal_a_batch(make_learner):
-    data, model = weighted(walks(200, streams=3)), make_learner()
-    if isinstance(model, ktd.KernelLSTD):
-        model.set_params(safeguard=False)
-    expected = pickle.loads(pickle.dumps(model)).fit(data).predict(PROBES)
-    for t, row in enumerate(rows_of(data)):
-        model.update(*row, weight=data.weight[t])
-        model = pickle.loads(pickle.dumps(model)) if t == 100 else model
-    assert_agree(model.predict(PROBES), expected, 1e-7)
 
 
 def test_a_growing_dictionary_weighs_its_window():

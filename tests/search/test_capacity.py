@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -11,7 +12,8 @@ from scipy.stats import norm
 
 import kerneltd as ktd
 from kerneltd._base.native import native
-from streams import assert_agree, update_each
+from kerneltd._lstd.bandwidth import Preparation
+from streams import assert_agree, kernel_lstd, update_each
 
 
 def drift(rows, columns, seed=0):
@@ -48,8 +50,15 @@ def test_a_trend_beats_the_kernel_alone_on_a_folded_value(with_trend):
     assert len(model.coef_) == model.n_centers_ == len(model.centers_)
 
 
-def test_a_trend_is_the_sum_of_its_layers(with_trend):
-    model, x = with_trend[1], drift(50, 4, seed=1) * 3
+@pytest.mark.parametrize("widths", [None, (4, 3, 1), (4, 19, 48, 5, 1)])
+def test_a_trend_is_the_sum_of_its_layers(with_trend, widths):
+    """Odd widths leave units over from whole packets."""
+    (data, model), x = with_trend, drift(50, 4, seed=1) * 3
+    if widths:
+        rng = np.random.default_rng(0)
+        layers = [rng.standard_normal((b, a + 1)) / a for a, b in pairwise(widths)]
+        bandwidth = Preparation(trend=([layers], np.array([[-9.0, 9]]))).carried_by(np.ones(4))
+        model = kernel_lstd(bandwidth=bandwidth, centers=x[:9]).fit(data)
     networks, limits = model.bandwidth_.trend
     total = 0
     for layers in networks:
@@ -60,7 +69,8 @@ def test_a_trend_is_the_sum_of_its_layers(with_trend):
         total += sums[:, 0]
     kernel = ktd.core.Kernel(model.kernel_, model.bandwidth_)(x, model.centers_)
     trend = model._model.coefficients()[1, 0] * np.clip(total, *limits[0])
-    assert_agree(model.predict(x), model.intercept_ + trend + kernel @ model.coef_)
+    for values in (model.predict(x), np.array([model.value(state) for state in x])):
+        assert_agree(values, model.intercept_ + trend + kernel @ model.coef_)
 
 
 def test_a_trend_travels_and_learns_on(with_trend, tmp_path):
