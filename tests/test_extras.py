@@ -1,6 +1,7 @@
 """Optional dependencies are imported only on use, and named when they are missing."""
 
 import importlib
+import inspect
 import subprocess
 import sys
 
@@ -16,6 +17,19 @@ def test_a_bare_import_reaches_the_modules_and_loads_no_extra():
         kerneltd.plots.value_function, kerneltd.distributed.fit
         print(*sorted({"matplotlib", "dask", "distributed", "gymnasium"} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == []
+
+
+@pytest.mark.parametrize("module", [ktd, ktd.plots, ktd.distributed], ids=lambda m: m.__name__)
+def test_annotations_can_be_read_at_run_time(module):
+    """A name that is imported only for type checkers would raise a NameError here."""
+    public = [getattr(module, name) for name in module.__all__]
+    classes = filter(inspect.isclass, public)
+    methods = [getattr(c, name) for c in classes for name in dir(c) if not name.startswith("_")]
+    functions = filter(inspect.isfunction, public + methods)
+    ours = [function for function in functions if function.__module__.startswith("kerneltd")]
+    assert ours
+    for function in ours:
+        assert "return" in inspect.get_annotations(function, eval_str=True), function
 
 
 @pytest.mark.parametrize(

@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Callable
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, type_check_only
+from typing import Any, ClassVar, type_check_only
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._data.transitions import Transitions
 
-_Floats: TypeAlias = NDArray[np.float64]
-_Options = TypeVar("_Options")
+type _Floats = NDArray[np.float64]
 
 VERSION: str
 MAX_SIZE: int
@@ -353,9 +352,9 @@ class KernelLstd(Learner):
     def response(self, sums: _Floats, /) -> _Floats: ...
 
 @type_check_only
-class _Oskrlstd(Learner, Generic[_Options]):
-    def __init__(self, options: _Options, /) -> None: ...
-    def options(self) -> _Options: ...
+class _Oskrlstd[Options](Learner):
+    def __init__(self, options: Options, /) -> None: ...
+    def options(self) -> Options: ...
     def centers(self) -> _Floats: ...
     def predictor(self) -> Predictor: ...
     @property

@@ -2,7 +2,9 @@
 
 import sys
 import time
-from typing import Any
+from typing import Any, Self
+
+lazy from tqdm import tqdm
 
 
 class Progress:
@@ -17,15 +19,13 @@ class Progress:
 
     def __call__(self, done: int) -> None:
         if self._bar is None and time.monotonic() - self._start >= self.DELAY:
-            from tqdm import tqdm
-
             # tqdm's `disable=None` is silent off a terminal, which a notebook's output is not.
             disable = False if "ipykernel" in sys.modules else None
             self._bar = tqdm(initial=done, leave=False, disable=disable, **self._options)
         if self._bar is not None and done > self._bar.n:
             self._bar.update(done - self._bar.n)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import narwhals as nw
 
 from .._base.arrays import Floats
 from .._base.native import native
@@ -44,8 +45,6 @@ def categorical_positions(
 
 
 def typed_categorical(frame: Any, labels: Sequence[Any]) -> set[int]:
-    import narwhals as nw
-
     types = [frame.get_column(label).dtype for label in labels]
     return {i for i, dtype in enumerate(types) if dtype in (nw.Categorical, nw.Enum)}
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .inputs import as_actions, as_flags, as_rewards, as_states
 from .numbers import as_numbers
+lazy from .spaces import count_columns, flatten_batch, in_stored_order  # needs Gymnasium
 
 
 def assemble_episodes(
@@ -38,8 +39,6 @@ def _own_space(episodes: Any, name: str) -> Any:
     space, storage = getattr(episodes, name, None), getattr(episodes, "storage", None)
     if space is None or space.shape is not None or storage is None:
         return space
-    from .spaces import in_stored_order  # Imports Gymnasium, which is optional.
-
     stored = json.loads((Path(storage.data_path) / "metadata.json").read_bytes()).get(name)
     return space if stored is None else in_stored_order(space, json.loads(stored))
 
@@ -109,8 +108,6 @@ def _read_actions(actions: Any, space: Any, n_steps: int) -> NDArray[Any]:
 
 
 def _flatten(space: Any, batch: Any) -> NDArray[np.float64]:
-    from .spaces import count_columns, flatten_batch  # Imports Gymnasium, which is optional.
-
     n_columns = count_columns(space)
     rows = flatten_batch(space, batch)
     if rows.shape[1] != n_columns:

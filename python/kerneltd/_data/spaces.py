@@ -23,7 +23,7 @@ def in_stored_order(space: Any, stored: dict[str, Any]) -> Any:
     if isinstance(space, spaces.Dict):
         return spaces.Dict([(key, in_stored_order(space[key], parts[key])) for key in parts])
     if isinstance(space, spaces.Tuple):
-        return spaces.Tuple(map(in_stored_order, space.spaces, parts))
+        return spaces.Tuple(map(in_stored_order, space.spaces, parts, strict=True))
     return space
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import narwhals as nw
 
 _NEVER_TABLES = (np.ndarray, np.generic, list, tuple, dict, float, int, str)
 
@@ -32,8 +33,6 @@ def as_table(values: Any, name: str) -> Any:
     """`values` as a narwhals frame or series, or None if it is neither."""
     if isinstance(values, _NEVER_TABLES):
         return None
-    import narwhals as nw
-
     if nw.dependencies.is_pandas_index(values):
         values = values.to_series()
     try:
@@ -52,8 +51,6 @@ def is_frame(table: Any) -> bool:
 
 def cells_of(series: Any) -> NDArray[Any]:
     """A narwhals series as an array, in which a missing cell stays missing."""
-    import narwhals as nw
-
     # Arrow gives a dictionary's null as its last category, and NumPy has no 128-bit integers.
     if series.dtype in (nw.Int128, nw.UInt128) or (
         series.dtype == nw.Categorical and series.null_count()

@@ -1,7 +1,5 @@
 """The log of transitions that every estimator learns from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 

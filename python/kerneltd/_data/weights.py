@@ -57,4 +57,4 @@ def _is_table(data: Transitions) -> bool:
         return False
     fields = data.states, data.next_states, data.terminated, data.actions, data.duration
     moves = np.column_stack([field for field in fields if field is not None])
-    return len(distinct_rows(moves)[0]) == len(data)
+    return len(distinct_rows(np.asarray(moves, np.float64))[0]) == len(data)

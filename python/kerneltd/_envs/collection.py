@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .._base.optional import require
 from .._data.transitions import Transitions
+lazy from .rollout import roll_out_single, roll_out_vector  # needs Gymnasium
 
 
 def collect(
@@ -49,8 +50,6 @@ def collect_episodes(
     env: Any, policy: Callable[[Any], Any], steps: int, seed: int | None, enough: int
 ) -> Transitions:
     """As `collect`, but stops sooner if an episode ends once there are `enough` transitions."""
-    from .rollout import roll_out_single, roll_out_vector
-
     roll_out = roll_out_vector if is_vector(env) else roll_out_single
     return roll_out(env, policy, steps, seed, enough)
 

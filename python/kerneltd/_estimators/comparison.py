@@ -64,7 +64,8 @@ class Comparison(Mapping[Any, Interval]):
             span = f"{low:.4g} to {high:.4g}"
             lines.append([str(name), f"{value:.4g}", span, behind, f"{self.support[name]:.0%}"])
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        padded = (map(str.ljust, line, widths, strict=True) for line in lines)
+        return "\n".join("  ".join(cells).rstrip() for cells in padded)
 
     def _estimate(self, name: Hashable) -> Estimate:
         if name not in self._estimates:

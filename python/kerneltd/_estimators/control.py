@@ -1,10 +1,8 @@
 """Finding a better policy, from a log or in an environment."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,9 +23,6 @@ from .._search.fixed import FixedSettings
 from .action import ActionEstimator, counted_with_actions
 from .assessment import Assessment, assess, assessed_value
 from .learning import Learning
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 
 class KernelLSPI(ActionEstimator):

@@ -1,11 +1,9 @@
 """The tie between a Python estimator and its C++ model: fitted attributes, files and pickles."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,17 +18,12 @@ from .._data.tables import named
 from .._lstd.bandwidth import kinds_of
 from . import annotations as _annotations
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
-
-M = TypeVar("M", bound=native.Model)
-
 
 def decline(*arguments: Any) -> None:
     """Stands in for a quick path while there is no model to take it."""
 
 
-class Fitted(BaseEstimator, Generic[M]):
+class Fitted[M: native.Model](BaseEstimator):
     """Everything learned is in `_model`, or else in `_notes`, which are saved beside it."""
 
     _model: M | None = None

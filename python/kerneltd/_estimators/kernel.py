@@ -1,9 +1,7 @@
 """The main estimator."""
 
-from __future__ import annotations
-
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -32,9 +30,6 @@ from .._search.record import Attempt, Attempts
 from .kernel_attributes import KernelAttributes
 from .online import OnlineEstimator
 from .predictor import export
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 #: A cold stream keeps every transition, and searches each time their number doubles, up to here.
 LAST_SEARCH = 32768

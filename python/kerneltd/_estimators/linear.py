@@ -1,7 +1,5 @@
 """LSTD(λ) on the user's own features."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .._base.native import native

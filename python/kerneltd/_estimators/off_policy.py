@@ -1,10 +1,8 @@
 """Evaluating a policy other than the one that made the log."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,9 +35,6 @@ from .._lstd.geometry import Geometry
 from .._lstd.policies import Policy, action_indices, ask, continuous_actions
 from .._search.record import Attempt, Attempts
 from .action import ActionEstimator, counted_with_actions
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 #: States at which the policy is remembered, and how many a file keeps even if they are no centres.
 PROBES, FEW_PROBES = 256, 4
@@ -312,13 +307,12 @@ class KernelLSTDQ(ActionEstimator):
         if keep_data:
             return self._notes
         support = Support(**self._notes["support"]).at_centers(self.centers_)
-        notes = self._notes | {"support": vars(support)}
+        notes: dict[str, Any] = self._notes | {"support": vars(support)}
         states, choices = notes["probes"]
         centers = self.centers_[:, : self.n_features_in_]
-        kept = distinct_rows(np.vstack([centers, states]))[1]
-        kept = (kept[len(centers) :] <= kept[: len(centers)].max()) | (
-            np.arange(len(states)) < FEW_PROBES
-        )
+        labels = distinct_rows(np.vstack([centers, states]))[1]
+        is_center = labels[len(centers) :] <= labels[: len(centers)].max()
+        kept = is_center | (np.arange(len(states)) < FEW_PROBES)
         return notes | {"probes": [states[kept], choices[kept]]}
 
     def _as_continuous(self, actions: NDArray[Any], name: str) -> Floats:

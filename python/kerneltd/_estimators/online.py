@@ -1,10 +1,8 @@
 """The methods that every online estimator shares."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,14 +27,8 @@ from .._evaluation.scoring import score
 from .._lstd.returns import Trajectories
 from .fitted import Fitted, decline
 
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
-
-L = TypeVar("L", bound=native.Learner)
-
-
-class OnlineEstimator(Fitted[L]):
+class OnlineEstimator[L: native.Learner](Fitted[L]):
     """A subclass supplies `_start`, and `_parameters_of` for files written from C++.
 
     One whose settings are searched for as data arrives sets its model's `next_search` to a step,

@@ -17,18 +17,18 @@ from .online import OnlineEstimator
 
 
 def _export(
-    self: "OSKRLSTDL2 | OSKRLSTDL1", path: str | os.PathLike[str], dtype: DTypeLike = "float64"
+    self: OSKRLSTDL2 | OSKRLSTDL1, path: str | os.PathLike[str], dtype: DTypeLike = "float64"
 ) -> float:
     """Write a small file that only predicts, as `KernelLSTD.export` does."""
     return predictor.export(self._require_model().predictor(), self._columns, path, dtype)
 
 
-def _centers(self: "OSKRLSTDL2 | OSKRLSTDL1") -> Floats:
+def _centers(self: OSKRLSTDL2 | OSKRLSTDL1) -> Floats:
     """The `(n, d)` centres."""
     return self._require_model().centers()
 
 
-def _n_centers(self: "OSKRLSTDL2 | OSKRLSTDL1") -> int:
+def _n_centers(self: OSKRLSTDL2 | OSKRLSTDL1) -> int:
     """The size of the dictionary, which is cheap to read at every step."""
     return self._require_model().size
 

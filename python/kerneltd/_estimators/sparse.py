@@ -1,23 +1,19 @@
 """L1 and elastic-net LSTD on the user's own features."""
 
-from __future__ import annotations
-
 import warnings
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import ConvergenceWarning
 
+from .._base.arrays import Flags
 from .._base.native import native
 from .._base.parameters import boolean, choice, is_auto, number
 from .._data.logs import history_with, require_finite_horizon, require_transitions, signal_count
 from .._data.transitions import Transitions
 from .._search.sparse import METHODS, SparseSettings, learner_options
 from .online import OnlineEstimator
-
-if TYPE_CHECKING:
-    from typing_extensions import Self
 
 #: A stream with automatic settings keeps this many rows, and settles once it has seen them.
 _SEARCH_ROWS = 16384
@@ -117,7 +113,7 @@ class SparseLSTD(OnlineEstimator[native.SparseLstd]):
         penalties = np.sort(_penalties(l1))[::-1]
         solutions = [[solver.solve(s, value, refit) for s in signals] for value in penalties]
         coefficients = np.array([[solution[1] for solution in row] for row in solutions])
-        converged = np.array([[solution[2] for solution in row] for row in solutions])
+        converged: Flags = np.array([[solution[2] for solution in row] for row in solutions])
         if not converged.all():
             message = "some solutions on the path did not converge; see its `converged`"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -43,7 +43,7 @@ class ActionErrors:
     @classmethod
     def of_table(
         cls, table: ActionTable, values: Floats, kappas: Kappas, policy: Floats
-    ) -> "ActionErrors":
+    ) -> ActionErrors:
         """`values` are the shrunk action values, which here are the prior."""
         loose = Kappas(*np.minimum(kappas, VALUE_KAPPA))
         own, shares = table.values(values, policy, loose), table.shares(policy, loose)

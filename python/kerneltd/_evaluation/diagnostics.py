@@ -199,7 +199,8 @@ def relevance(model: native.KernelLstd, digest: Digest | None) -> Floats:
     labelled = kinds.categorical
     is_empty = states == native.EMPTY
     spreads = np.ma.array(states, mask=is_empty).std(axis=0).filled(0)
-    states, is_empty = (table[:: 1 + len(states) // 1000] for table in (states, is_empty))
+    stride = 1 + len(states) // 1000
+    states, is_empty = states[::stride], is_empty[::stride]
     values, changes = model.predict(states, 1), np.zeros(len(spreads))
     others = np.random.default_rng(0).permutation(len(states))
     kept = model.kernel().kept

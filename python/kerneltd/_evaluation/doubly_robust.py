@@ -53,7 +53,7 @@ class Focus(NamedTuple):
     amplification: float
 
     @classmethod
-    def of(cls, system: ActionSystem, factors: Floats, weights: Floats, starts: Floats) -> "Focus":
+    def of(cls, system: ActionSystem, factors: Floats, weights: Floats, starts: Floats) -> Focus:
         visits = factors * system.visits(starts)
         return cls(system, factors, visits, amplification(visits, weights))
 

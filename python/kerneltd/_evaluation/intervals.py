@@ -42,7 +42,7 @@ class Estimate:
     least: Floats
     most: Floats
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         """Both must be from the same clusters, so that noise which they share cancels."""
         return Estimate(
             self.value - other.value,
@@ -54,7 +54,7 @@ class Estimate:
             self.most - other.least,
         )
 
-    def averaged(self, other: "Estimate") -> "Estimate":
+    def averaged(self, other: Estimate) -> Estimate:
         """The mean of two from separate logs."""
         parts = (own.influences - own.influences.mean(axis=0) for own in (self, other))
         return Estimate(
@@ -108,7 +108,7 @@ def clusters_of(data: Transitions, kept: int = 1) -> Integers:
 
 def cluster_sums(basis: native.Basis, inputs: Floats, pulls: Floats, clusters: Integers) -> Floats:
     """What each cluster adds to `b - A w`: `(signals, features, clusters)`."""
-    sums = basis.sum_by_group(inputs, pulls, clusters, clusters.max() + 1)
+    sums = basis.sum_by_group(inputs, pulls, clusters, int(clusters.max()) + 1)
     return sums.reshape(basis.size, -1, pulls.shape[1]).transpose(2, 0, 1)
 
 

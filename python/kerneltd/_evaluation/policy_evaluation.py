@@ -83,7 +83,7 @@ class PolicyEvaluator:
     @classmethod
     def searching(
         cls, data: Transitions, policies: Sequence[Policy], parameters: dict[str, Any]
-    ) -> "PolicyEvaluator":
+    ) -> PolicyEvaluator:
         """The settings are chosen for a blend, in which the policies take the rows in turn."""
         count, labels = len(policies), np.empty(0, dtype=np.int64)
         answers = [ask(policy, data.next_states) for policy in policies]

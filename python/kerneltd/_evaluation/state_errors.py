@@ -55,7 +55,7 @@ class Evidence(NamedTuple):
     fading: Floats
 
     @classmethod
-    def of(cls, validation: Validation, log: Transitions) -> "Evidence":
+    def of(cls, validation: Validation, log: Transitions) -> Evidence:
         """What the search saw of `log`. It is a copy, as the log's owner may reuse its arrays."""
         data = validation.data[np.arange(len(validation.data))]
         each = weights_of(log).sum() / weights_of(data).sum()
@@ -87,7 +87,7 @@ class StateErrors:
     reach: float
 
     @classmethod
-    def of(cls, model: native.KernelLstd, evidence: Evidence) -> "StateErrors":
+    def of(cls, model: native.KernelLstd, evidence: Evidence) -> StateErrors:
         options, data = model.options(), evidence.data
         geometry = coefficient_geometry(options)
         clusters = clusters_of(data, geometry.basis.size * model.signals)

@@ -57,7 +57,7 @@ class Support:
     pooled: float = 1.0
 
     @classmethod
-    def of(cls, states: Floats, actions: Any, bandwidth: Any, count: int | None) -> "Support":
+    def of(cls, states: Floats, actions: Any, bandwidth: Any, count: int | None) -> Support:
         """`count` is the number of discrete actions, or None for continuous ones."""
         rng = np.random.default_rng(0)
         if count is None:
@@ -69,7 +69,7 @@ class Support:
         table = counts.reshape(-1, count).astype(float)
         return cls(states[first_rows[kept]], table[kept], bandwidth, table.sum(axis=0))
 
-    def at_centers(self, centers: Floats) -> "Support":
+    def at_centers(self, centers: Floats) -> Support:
         """The same in terms of a model's centres, which end with any continuous actions."""
         states, actions = np.hsplit(centers, [self.states.shape[1]])
         if self.totals is not None:

@@ -70,13 +70,13 @@ class ActionSystem:
     def _taken(self, data: Transitions) -> Floats:
         return np.hstack([data.states, np.eye(self.basis.intercepts)[data.actions]])
 
-    def with_ridge(self, l2: float) -> "ActionSystem":
+    def with_ridge(self, l2: float) -> ActionSystem:
         """A copy that can go on to other policies, and leave this one's sums as they are."""
         other = copy(self)
         other.l2 = l2
         return other
 
-    def weighted(self, weights: Floats) -> "ActionSystem":
+    def weighted(self, weights: Floats) -> ActionSystem:
         """That of the same policy and ridge, with these weights for the rows and its ends open."""
         data = replaced(self._data, weight=weights)
         other = ActionSystem(data, self.gamma, self.basis, self._threads, reused=False)

@@ -40,7 +40,7 @@ class Preparation:
     trend: tuple[list[list[Floats]], Floats] | None = None
 
     @classmethod
-    def of(cls, source: Any) -> "Preparation":
+    def of(cls, source: Any) -> Preparation:
         """That of a bandwidth or a kernel, or of anything else with these attributes."""
         if not hasattr(source, "warp"):
             return cls()

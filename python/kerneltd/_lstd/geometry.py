@@ -37,7 +37,7 @@ class Geometry:
     width: float = 1.0
 
     @classmethod
-    def of(cls, options: native.KernelOptions) -> "Geometry":
+    def of(cls, options: native.KernelOptions) -> Geometry:
         kernel, centers = options.kernel, np.array(options.centers)
         return cls(
             kernel.family, bandwidth_of(kernel), centers, options.ridge.name, options.fit_intercept

@@ -52,7 +52,7 @@ class Problem(Trajectories):
         #: The rows whose next input is the following row's input.
         self._is_chained = self.successors >= 0
 
-    def with_columns(self, states: Floats, rewards: Floats, next_states: Floats) -> "Problem":
+    def with_columns(self, states: Floats, rewards: Floats, next_states: Floats) -> Problem:
         """The same rows, trajectories and folds, described by other numbers."""
         other = copy.copy(self)
         other.data = replaced(

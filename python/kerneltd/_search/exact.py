@@ -48,6 +48,6 @@ def held_out_table(trial: Trial, l2: float) -> tuple[Floats, Floats]:
         exact = native.ExactValues(states, table.solve(trial.basis.predict(weights, states)))
         sides = problem.inputs[fold], problem.next_inputs[fold]
         values = problem.values_and_next(trial.basis, weights, fold)
-        found.append(list(map(exact.apply, sides, values)))
+        found.append(list(map(exact.apply, sides, values, strict=True)))
     now, after = map(np.vstack, zip(*found, strict=True))
     return now, after

@@ -55,7 +55,7 @@ class FixedSettings:
     encoding: Sequence[Rule] = ()
 
     @classmethod
-    def of(cls, parameters: dict[str, Any], data: Transitions) -> "FixedSettings":
+    def of(cls, parameters: dict[str, Any], data: Transitions) -> FixedSettings:
         """An estimator's parameters, checked against `data` before any time is spent on it."""
         checks: dict[str, Any] = {
             "kernel": lambda name, value: choice(name, value, ("auto", *FAMILIES)),
@@ -81,7 +81,7 @@ class FixedSettings:
     @classmethod
     def for_actions(
         cls, parameters: dict[str, Any], data: Transitions, actions: int
-    ) -> "FixedSettings":
+    ) -> FixedSettings:
         fixed = cls.of(parameters | {"trace_decay": 0.0}, data)
         fixed.options(data)  # checks the ranges
         if not 0 <= (fixed.sharing or 0) <= 0.99999:
@@ -94,7 +94,7 @@ class FixedSettings:
             )
         return fixed
 
-    def encoding_log(self, data: Transitions) -> "FixedSettings":
+    def encoding_log(self, data: Transitions) -> FixedSettings:
         """These settings, with an encoding for any categories and empty cells of `data`."""
         if encoding := getattr(self.bandwidth, "encoding", ()):
             require_kinds(data, kinds_of(encoding), "but was not so where bandwidth was fitted")

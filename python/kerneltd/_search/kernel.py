@@ -136,7 +136,7 @@ class _Log(NamedTuple):
     #: Whether it has been found to need the safeguard.
     is_open: bool = False
 
-    def sampled(self, count: int) -> "_Log":
+    def sampled(self, count: int) -> _Log:
         if len(self.data) <= count:
             return self
         rows = sample_rows(self.data, count)

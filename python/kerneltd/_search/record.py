@@ -59,7 +59,7 @@ class Validation:
     weights: Floats
 
     @classmethod
-    def of(cls, problem: Problem, values: Floats, targets: Floats) -> "Validation":
+    def of(cls, problem: Problem, values: Floats, targets: Floats) -> Validation:
         return cls(problem.source, problem.order, values, targets, problem.weights)
 
     def held_out(self) -> Floats:

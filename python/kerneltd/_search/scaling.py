@@ -27,14 +27,12 @@ class Scaling:
     kept: NDArray[np.intp]
 
     @classmethod
-    def identity(cls, columns: int, preparation: Preparation) -> "Scaling":
+    def identity(cls, columns: int, preparation: Preparation) -> Scaling:
         width = preparation.width(columns)
         return cls(preparation, np.zeros(width), np.ones(width), np.arange(width))
 
     @classmethod
-    def of(
-        cls, states: Floats, preparation: Preparation, least_misfit: float = np.inf
-    ) -> "Scaling":
+    def of(cls, states: Floats, preparation: Preparation, least_misfit: float = np.inf) -> Scaling:
         """Drops constant columns and affine copies of earlier ones, so that they change nothing.
 
         Columns that are further from normal than `least_misfit` get a `normalising_warp`.
@@ -93,7 +91,7 @@ class Scaling:
     def restore_bandwidth(self, bandwidth: Any) -> Floats:
         """In the states' own units, and so wide along dropped columns as to ignore them."""
         if bandwidth.ndim == 1:
-            full = np.full(len(self.mean), 1e9)
+            full: Floats = np.full(len(self.mean), 1e9)
             full[self.kept] = bandwidth
             full *= self.spread
         else:

@@ -1,7 +1,5 @@
 """Chooses SparseLSTD's penalty, method and refit on held-out data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -131,7 +129,7 @@ class _Descent:
         if l1 is None:
             # The largest useful l1 grows with the rows, so this is above it for the whole log too.
             top = max(path.largest_l1(signal) for path in paths) * 1.01 * FOLDS / (FOLDS - 1)
-            self.pending = list(top * GRID)
+            self.pending: list[float] = list(top * GRID)
         else:
             self.pending = [l1]
         self._support = 0

@@ -262,7 +262,7 @@ class Search:
     def _spacing(self, geometry: Geometry) -> float:
         """How far a later state must be from every centre to lie outside what they cover."""
         centers = geometry.centers
-        spacing = 1.01 * geometry.distances(self._states).max()
+        spacing = 1.01 * float(geometry.distances(self._states).max())
         if len(centers) > 1:
             # Where every state is a centre, the gaps between them say what is new.
             half = len(centers) // 2

@@ -1,11 +1,9 @@
 """Fitting a log that is larger than memory, or than one machine. Needs Dask."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,13 +21,13 @@ from ._partitions import Summable, Survey
 
 __all__ = ["fit", "from_frame"]
 
-Model = TypeVar("Model", bound="KernelLSTD | LinearLSTD")
-
 #: How many models one task of the tree merges.
 _BRANCHES = 4
 
 
-def fit(model: Model, partitions: Iterable[Any], *, scheduler: Any = None) -> Model:
+def fit[Model: KernelLSTD | LinearLSTD](
+    model: Model, partitions: Iterable[Any], *, scheduler: Any = None
+) -> Model:
     """Fit `model` to all of `partitions`, with no need for them to be in memory together.
 
     Settings left at `"auto"` are chosen in this process, from up to 24,576 transitions drawn from
@@ -202,7 +200,9 @@ def _quotas(sizes: list[int]) -> list[int]:
     return (unit * np.diff(edges * (SAMPLE_ROWS // unit) // edges[-1])).tolist()
 
 
-def _blank_models(model: Model, sample: Transitions) -> tuple[Summable, Summable, dict[str, Any]]:
+def _blank_models(
+    model: KernelLSTD | LinearLSTD, sample: Transitions
+) -> tuple[Summable, Summable, dict[str, Any]]:
     """An empty model for the result, a twin with fixed centres for the workers, and the notes."""
     model._require_readable(sample)
     total, notes = model._start(sample, final=True)

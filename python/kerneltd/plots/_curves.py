@@ -1,13 +1,12 @@
 """Curves of how a model learns: with more data, or with less penalty."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
+lazy from matplotlib.axes import Axes
 
 from .._base.arrays import Floats
 from .._data.logs import require_transitions, signal_count
@@ -20,9 +19,6 @@ from .._estimators.sparse import SparseLSTD
 from ._checks import at_least, require_kind, require_signal
 from ._drawing import add_to_legend, axes, require_matplotlib
 from ._slices import column_labels
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def learning_curve(

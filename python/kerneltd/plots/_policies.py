@@ -1,19 +1,13 @@
 """Pictures of policies: side by side, and as one is learned."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Hashable
 
 import numpy as np
+lazy from matplotlib.axes import Axes
 
 from .._estimators.comparison import Comparison
 from .._estimators.control import KernelLSPI
 from ._drawing import LITERAL, add_to_legend, axes, require_matplotlib
-
-if TYPE_CHECKING:
-    from collections.abc import Hashable
-
-    from matplotlib.axes import Axes
 
 
 def comparison(result: Comparison, against: Hashable = None, *, ax: Axes | None = None) -> Axes:

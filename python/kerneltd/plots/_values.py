@@ -1,12 +1,12 @@
 """The picture of a value function: a curve or a map."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.patches import Patch
 
 from .._base.arrays import Floats
 from .._estimators.kernel import KernelLSTD
@@ -15,9 +15,6 @@ from .._estimators.predictor import Predictor
 from ._checks import at_least, require_kind, require_signal
 from ._drawing import LITERAL, add_to_legend, axes, require_matplotlib
 from ._slices import Slice, choose_slice, keeps_sample
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 #: Below this coverage a model is extrapolating.
 _COVERED = 0.5
@@ -123,8 +120,6 @@ def _draw_map(
     ax: Any, view: Slice, values: Floats, covered: Floats, marks: Floats, name: str
 ) -> tuple[Any, Any, Any]:
     """As `_draw_curve`."""
-    from matplotlib.patches import Patch
-
     ax = axes(ax, *(view.names[column] for column in view.shown))
     (x, y), veil, dots = view.ticks, None, None
     far = covered < _COVERED
