@@ -32,9 +32,6 @@ py::class_<Types...> bind_class(py::handle scope, const char* name, const char* 
 }
 
 /// Lets other threads run for as long as it lives.
-///
-/// A daemon thread that asks for the GIL while Python exits is ended by unwinding, which would
-/// abort the process from a destructor. So `stay` keeps such a thread here instead.
 class WithoutGil {
  public:
   WithoutGil() : state_(PyEval_SaveThread()), outer_(std::exchange(current, this)) {}
@@ -42,7 +39,7 @@ class WithoutGil {
 
   ~WithoutGil() {
     current = outer_;
-    stay([&] { PyEval_RestoreThread(state_); });
+    PyEval_RestoreThread(state_);
   }
 
   /// Runs `work` with the GIL.
@@ -55,33 +52,16 @@ class WithoutGil {
         self->state_ = PyEval_SaveThread();
       }
     };
-    stay([&] { PyEval_RestoreThread(state_); });
+    PyEval_RestoreThread(state_);
     current = nullptr;
     const Release release{this};
-    stay(work);
+    work();
   }
 
   /// This thread's, if it is without the GIL. PyGILState_Check is no guide with subinterpreters.
   static inline thread_local WithoutGil* current = nullptr;
 
  private:
-  template <class Work>
-  static void stay(const Work& work) {
-    struct Guard {
-      bool unwinding = true;
-      ~Guard() {
-        while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
-      }
-    } guard;
-    try {
-      work();
-    } catch (const std::exception&) {
-      guard.unwinding = false;
-      throw;
-    }
-    guard.unwinding = false;
-  }
-
   PyThreadState* state_;
   WithoutGil* outer_;
 };
