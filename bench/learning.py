@@ -132,7 +132,8 @@ def main(peer_seeds=SEEDS):
     steps, seconds = np.exp(np.log(ratios).mean(axis=0))
     row("Over the better peer's, geometric mean", "", "", f"**{steps:.2f}**", f"**{seconds:.2f}**")
     axes[0].set_ylabel("best mean return so far")
-    axes[0].legend(frameon=False)
+    entries = axes[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(Path(__file__).parent.parent / "docs" / "images" / "learning.png", dpi=90)
 
 
